@@ -1,0 +1,1 @@
+"""A histogram trainer: a table in, an `Ensemble` out."""

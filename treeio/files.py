@@ -1,0 +1,47 @@
+"""Write a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from treeio.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a draft to write to, which takes the place of `path` only if the block succeeds."""
+    given = Path(path)
+    if given.is_dir():
+        raise InputError(f"{given} is a folder. Give the name of a file to write.")
+    if given.exists() and not given.is_file():  # A pipe or /dev/null must not be renamed over.
+        yield given
+        return
+    target = given.resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {given}: the folder {given.parent} does not exist. Create it first.")
+    draft = target.with_name(f".treeio-{secrets.token_hex(4)}{given.suffix}")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwriting(output: StrPath | None, *inputs: StrPath | None) -> None:
+    """Refuse an output that is one of the inputs, or lies in an input folder."""
+    if output is None:
+        return
+    target = Path(output)
+    for source in (Path(name) for name in inputs if name is not None and Path(name).exists()):
+        if (target.exists() and target.samefile(source)) or source.resolve() in target.resolve().parents:
+            raise InputError(f"Writing {target} would change the input {source}. Choose another output.")

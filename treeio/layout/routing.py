@@ -1,0 +1,33 @@
+"""Follow the folded rules in plain NumPy: for a few rows without loading the kernels, and as their reference."""
+
+import numpy as np
+
+from treeio.layout.arrays import Bools, Floats, Ints
+from treeio.layout.rules import Rules
+from treeio.layout.trees import Trees
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def goes_left(trees: Trees, rules: Rules, nodes: Ints, x: Floats) -> Bools:
+    """Whether each value goes left at the split beside it."""
+    conventions = rules.conventions
+    x = x.astype(np.float64)
+    left = x <= rules.cut[nodes]
+    if (categorical := trees.is_categorical[nodes]).any():
+        value = x[categorical].astype(conventions.input_precision).astype(np.float64)
+        code = np.where((value > rules.category_floor) & (value < 2**31), value, -1).astype(np.int64)
+        left[categorical] = trees.categories.contains(nodes[categorical], code) == conventions.listed_go_left
+    missing = np.isnan(x) | (rules.zero_is_missing[nodes] & (np.abs(x) <= conventions.zero_band))
+    return np.where(missing, rules.missing_left[nodes], left)
+
+
+def reached_leaves(trees: Trees, rules: Rules, rows: Floats) -> Ints:
+    """The node at which each row ends in each tree, with shape (rows, trees)."""
+    node = np.tile(trees.roots, len(rows))
+    walking = np.flatnonzero(~trees.is_leaf[node])
+    while len(walking):
+        at = node[walking]
+        x = rows[walking // len(trees), trees.feature[at]]
+        node[walking] = trees.left[at] + ~goes_left(trees, rules, at, x)
+        walking = walking[~trees.is_leaf[node[walking]]]
+    return node.reshape(len(rows), len(trees))
