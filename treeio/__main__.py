@@ -1,0 +1,3 @@
+from treeio.cli.app import main
+
+main()

@@ -1,0 +1,39 @@
+"""Gather the commands, and turn errors into messages."""
+
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from treeio.errors import TreeioError
+
+COMMANDS = ("inspect", "dump", "plot", "report", "diff", "predict", "explain", "convert", "verify", "train")
+
+
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    """The command NAME is the function NAME in the module `treeio.cli.NAME`."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Inspect, score, explain, convert and train gradient-boosted tree models.")(lambda: None)
+    for name in commands:
+        if find_spec(f"treeio.cli.{name}"):
+            app.command(name)(getattr(import_module(f"treeio.cli.{name}"), name))
+    return app
+
+
+def main() -> None:
+    chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
+    try:
+        build_app(chosen or COMMANDS)(prog_name="treeio")
+    except TreeioError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+
+
+def _fail(message: str) -> None:
+    # Names from a file may hold terminal escapes.
+    printable = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    print(f"treeio: {printable}", file=sys.stderr)
+    sys.exit(2)

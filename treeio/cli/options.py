@@ -1,0 +1,27 @@
+"""Arguments and options that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from treeio.errors import InputError
+from treeio.layout import Rounds
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, gzipped or not.")]
+OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Write here instead of to standard output.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, help="How many threads to use.", show_default="every core")]
+RoundsOption = Annotated[
+    str | None,
+    typer.Option(metavar="all|best|N", help="The boosting rounds to use.", show_default="those its author used"),
+]
+
+
+def parse_rounds(text: str | None) -> Rounds:
+    match text:
+        case None | "all" | "best":
+            return text
+        case _ if text.isdecimal():
+            return int(text)
+    raise InputError(f"--rounds must be all, best or a count, not {text!r}.")

@@ -1,0 +1,1 @@
+"""Bytes to `Ensemble` and back, with a module or a package for each format."""

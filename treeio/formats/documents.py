@@ -1,0 +1,95 @@
+"""Parse JSON, and take typed fields from a parsed document with errors that say where."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import orjson
+
+from treeio.errors import ModelFormatError
+from treeio.layout.arrays import Array
+
+T = TypeVar("T")
+
+_ESCAPED_BACKSLASH_OR_BARE_U = re.compile(rb"\\\\|\\(?=u(?![0-9a-fA-F]{4}))")
+
+
+def parse_json(data: bytes) -> Any:
+    """Parse JSON as model files have it: with bare NaN and Infinity, and `C:\\users` unescaped."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        return json.loads(_ESCAPED_BACKSLASH_OR_BARE_U.sub(rb"\\\\", data))
+    except json.JSONDecodeError as error:
+        raise ModelFormatError(
+            f"the JSON is cut short or broken at line {error.lineno}, column {error.colno} ({error.msg})"
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise ModelFormatError(f"the JSON cannot be read ({error})") from error
+
+
+def numbers(values: Any, dtype: type[np.int64] | type[np.float64], where: str) -> Array:
+    """A flat list of numbers as an array."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        array = np.asarray(None)
+    if array.ndim != 1 or (len(array) and not np.can_cast(array.dtype, dtype)):
+        raise ModelFormatError(f"{where} is not a list of {'whole ' if dtype is np.int64 else ''}numbers")
+    return array.astype(dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Section:
+    """An object in a document, and the path that leads to it."""
+
+    content: dict[str, Any]
+    path: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.content, dict):
+            raise ModelFormatError(f"{self.path or 'the model'} is not an object")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.content
+
+    def where(self, key: str) -> str:
+        return f"{self.path}.{key}".lstrip(".")
+
+    def get(self, key: str, kind: type[T], default: T | None = None) -> T:
+        """The field, which must be of this type, and must be there unless it has a default."""
+        value = self._field(key, default)
+        if not isinstance(value, kind):
+            raise ModelFormatError(f"{self.where(key)} should be a {kind.__name__}, not a {type(value).__name__}")
+        return value
+
+    def section(self, key: str, default: dict[str, Any] | None = None) -> "Section":
+        return Section(self._field(key, default), self.where(key))
+
+    def sections(self, key: str, default: list[Any] | None = None) -> list["Section"]:
+        where = self.where(key)
+        return [Section(item, f"{where}[{i}]") for i, item in enumerate(self.get(key, list, default))]
+
+    def parse(self, key: str, convert: Callable[[Any], T], default: Any = None) -> T:
+        value = self._field(key, default)
+        try:
+            return convert(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ModelFormatError(f"{self.where(key)} has the unusable value {value!r:.60}") from error
+
+    def integers(self, key: str, default: list[int] | None = None) -> Array:
+        return numbers(self._field(key, default), np.int64, self.where(key))
+
+    def floats(self, key: str) -> Array:
+        return numbers(self._field(key, None), np.float64, self.where(key))
+
+    def _field(self, key: str, default: Any) -> Any:
+        value = self.content.get(key, default)
+        if value is None:
+            raise ModelFormatError(f"{self.where(key)} is missing")
+        return value

@@ -1,0 +1,85 @@
+"""Open a model and choose its reader by content."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from codecs import BOM_UTF8
+from pathlib import Path
+from typing import IO, Any
+
+from treeio.errors import ModelFormatError
+from treeio.files import StrPath
+from treeio.formats import lookalikes, ubjson
+from treeio.formats.documents import parse_json
+from treeio.formats.lightgbm.reader import read_lightgbm
+from treeio.formats.xgboost.reader import read_xgboost
+from treeio.layout import Ensemble, limits
+
+ModelSource = StrPath | bytes | bytearray | memoryview | IO[bytes] | IO[str]
+
+
+def read(source: ModelSource) -> Ensemble:
+    """Read a model from a path, from bytes or from an open file. Any of them may be gzipped."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "The model")
+    try:
+        return _parse(_content(source))
+    except ModelFormatError as error:
+        advice = "" if str(error).endswith((".", "?")) else ". Get a fresh copy, or save the model again."
+        raise ModelFormatError(f"{name}: {error}{advice}") from error.__cause__
+
+
+def _content(source: ModelSource) -> bytes:
+    if isinstance(source, str | os.PathLike):
+        _check_size(Path(source).stat().st_size)
+        with Path(source).open("rb") as file:
+            data = _read_within_limit(file)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    elif hasattr(source, "read"):
+        data = _read_within_limit(source)
+    else:
+        raise ModelFormatError(
+            f"expected a path, bytes or an open file, not a {type(source).__name__}. "
+            "For a model in memory, use treeio.from_model."
+        )
+    _check_size(len(data))
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        return _read_within_limit(gzip.open(io.BytesIO(data)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise ModelFormatError(f"the gzip data is damaged ({error})") from error
+
+
+def _read_within_limit(file: IO[Any] | gzip.GzipFile) -> bytes:
+    chunks, size = [], 0
+    while chunk := file.read(1 << 24):
+        chunks.append(chunk.encode() if isinstance(chunk, str) else chunk)
+        _check_size(size := size + len(chunk))
+    return b"".join(chunks)
+
+
+def _check_size(size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise ModelFormatError(f"it is larger than treeio's limit of {limits.MAX_FILE_BYTES >> 20:,} MiB a model.")
+
+
+def _parse(data: bytes) -> Ensemble:
+    data = data.removeprefix(BOM_UTF8)
+    if re.match(rb"\s*tree\r?\n", data):
+        return read_lightgbm(data)
+    if data.startswith(b"{L"):
+        return _from_document(ubjson.decode(data), "UBJSON")
+    if re.match(rb'\s*\{\s*"', data):
+        return _from_document(parse_json(data), "JSON")
+    raise ModelFormatError(lookalikes.explain_bytes(data))
+
+
+def _from_document(document: dict[str, Any], encoding: str) -> Ensemble:
+    if "Config" in document and "Model" in document:
+        return read_xgboost(document["Model"], f"{encoding} memory snapshot")
+    if "learner" in document:
+        return read_xgboost(document, encoding)
+    raise ModelFormatError(lookalikes.explain_document(document, encoding))
