@@ -36,7 +36,7 @@ def _strings(entry: Section, version: Version) -> tuple[Label, ...] | None:
     if not cuts:
         return ()
     text = entry.integers("utf8_bytes" if "utf8_bytes" in entry else "values").astype(np.uint8).tobytes()
-    # Before 3.4, labels from pandas were cut by characters instead of bytes, and the file does not say if it was pandas.
+    # Before 3.4, labels from pandas were cut by characters, not bytes, and the file does not say if it was pandas.
     if (version < (3, 4) and not text.isascii()) or cuts != sorted(cuts) or cuts[0] != 0 or cuts[-1] != len(text):
         return None
     try:
