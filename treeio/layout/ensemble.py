@@ -31,6 +31,8 @@ class Source:
     attributes: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     """What only the same format's writer needs."""
+    counts_gainless_splits: bool = True
+    """Whether the library's own importances include splits that gained nothing."""
 
 
 @dataclass(frozen=True, eq=False)

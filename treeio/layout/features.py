@@ -29,6 +29,8 @@ class Features:
     """Features whose labels the file holds in a form that cannot be trusted."""
     unpaired_labels: tuple[LabelList, ...] = ()
     """In column order."""
+    label_hashes: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    """For a source that matches labels by `hashing.label_hash`: the hashes that splits test. A code is a position."""
 
     def __post_init__(self) -> None:
         limits.check_count(self.count, "features", limits.MAX_FEATURES, least=1)
@@ -37,7 +39,7 @@ class Features:
         if self.names is not None and not all(isinstance(name, str) for name in self.names):
             raise ModelFormatError("a feature name is not text")
         candidates = (feature for unpaired in self.unpaired_labels for feature in unpaired.candidates)
-        for feature in (*self.categorical, *self.labels, *self.damaged_labels, *candidates):
+        for feature in (*self.categorical, *self.labels, *self.damaged_labels, *self.label_hashes, *candidates):
             if not 0 <= feature < self.count:
                 raise ModelFormatError(f"categories are given for feature {feature}, but there are only {self.count}")
 
