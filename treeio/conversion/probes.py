@@ -1,0 +1,194 @@
+"""Rows built from a model's own splits. They reach every reachable leaf, and sit on and beside every threshold."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from treeio.layout import Ensemble, Ragged, fold
+from treeio.layout.arrays import Bools, Floats, Ints, offsets, spans
+from treeio.layout.routing import goes_left
+from treeio.layout.rules import floor32
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The input values to try."""
+
+    float32: bool = False
+    dead_band: float = 0.0
+    """No value this near to zero is tried, except zero."""
+    negative_fractions: bool = True
+    """Whether to try a category between -1 and 0."""
+
+    @np.errstate(over="ignore")
+    def around(self, cut: Floats) -> tuple[Floats, Floats]:
+        """The largest value that is not above each cut, and the smallest that is."""
+        below = self._floor(cut)
+        below = np.where(self._is_dead(below), np.where(below > 0, 0, -self._next(self.dead_band)), below)
+        above = self._next(cut)
+        above = np.where(self._is_dead(above), np.where(above < 0, 0, self._next(self.dead_band)), above)
+        return below, above
+
+    def _floor(self, values: Floats | float) -> Floats:
+        values = np.atleast_1d(np.asarray(values, np.float64))
+        return floor32(values) if self.float32 else values
+
+    def _next(self, values: Floats | float) -> Floats:
+        floor = self._floor(values)
+        return np.nextafter(floor, floor.dtype.type(np.inf)).astype(np.float64)
+
+    def _is_dead(self, values: Floats) -> Bools:
+        return (values != 0) & (np.abs(values.astype(np.float64)) <= self.dead_band)
+
+
+def probe_rows(ensemble: Ensemble, dtype: DTypeLike = np.float64, limit: int | None = None) -> Floats:
+    """A matrix of probes, with codes for categories. If there are more than `limit`, a seeded sample of them."""
+    probes = Probes(ensemble, Domain(float32=np.dtype(dtype) == np.float32))
+    return np.concatenate([probes.rows(probes.sample(limit)), probes.random_rows(8)]).astype(dtype)
+
+
+class Probes:
+    """A probe is a split and a value that can arrive there. Its row adds the values that lead to that split."""
+
+    def __init__(self, ensemble: Ensemble, domain: Domain) -> None:
+        self.ensemble, self.domain = ensemble, domain
+        self.trees, self.rules = ensemble.trees, fold(ensemble)
+        self._earlier = self._earlier_tests()
+        split, value, child = self._arrivals(*self._that_arrive(*self._candidates()))
+        order = np.argsort(split, kind="stable")
+        self.split, self.value = split[order], value[order]
+        # For each node, a value that its parent's feature can have. A plain number if there is one, written last.
+        self._entry = np.full(self.trees.n_nodes, np.nan)
+        for chosen in (~np.isnan(value), np.abs(value) < 1e30):
+            self._entry[child[chosen]] = value[chosen]
+        self._pool = self._values_by_feature()
+
+    def __len__(self) -> int:
+        return len(self.split)
+
+    def sample(self, limit: int | None) -> Ints:
+        if limit is None or limit >= len(self):
+            return np.arange(len(self))
+        return np.sort(np.random.default_rng(0).choice(len(self), limit, replace=False))
+
+    def cells(self, probes: Ints) -> list[tuple[Ints, Ints, Floats]]:
+        """The rows, features and values that make up these probes. Later cells overwrite earlier ones."""
+        trees, row, node = self.trees, np.arange(len(probes)), self.split[probes]
+        cells = [(row, trees.feature[node], self.value[probes])]
+        while (climbing := trees.parent[node] >= 0).any():
+            row, node = row[climbing], node[climbing]
+            cells.append((row, trees.feature[trees.parent[node]], self._entry[node]))
+            node = trees.parent[node]
+        return cells[::-1]
+
+    def rows(self, probes: Ints, fill: bool = True) -> Floats:
+        """These probes as a matrix. The features that a probe leaves free are random, or else zero."""
+        rows = self.random_rows(len(probes)) if fill else np.zeros((len(probes), self.ensemble.features.count))
+        for row, feature, value in self.cells(probes):
+            rows[row, feature] = value
+        return rows
+
+    def random_rows(self, count: int) -> Floats:
+        """Seeded rows of the moderate values that the probes use for each feature, with a few NaN."""
+        random, (start, values) = np.random.default_rng(count), self._pool
+        shape = count, self.ensemble.features.count
+        rows = values[start[:-1] + (random.random(shape) * np.diff(start)).astype(np.int64)]
+        rows[random.random(shape) < 0.02] = np.nan
+        return rows
+
+    @np.errstate(over="ignore")
+    def child(self, splits: Ints, values: Floats) -> Ints:
+        """Where each value goes from the split beside it."""
+        if not math.isnan(self.ensemble.missing):
+            dtype = self.ensemble.conventions.input_precision
+            values = np.where(values.astype(dtype) == np.array(self.ensemble.missing, dtype), np.nan, values)
+        return self.trees.left[splits] + ~goes_left(self.trees, self.rules, splits, values)
+
+    def _earlier_tests(self) -> Ints:
+        """For each split, the node just below the nearest split above it on the same feature, or -1."""
+        trees = self.trees
+        earlier = np.full(trees.n_nodes, -1)
+        split = node = trees.splits
+        while len(split):
+            parent = trees.parent[node]
+            found = (parent >= 0) & (trees.feature[parent] == trees.feature[split])
+            earlier[split[found]] = node[found]
+            climbing = (parent >= 0) & ~found
+            split, node = split[climbing], parent[climbing]
+        return earlier
+
+    def _candidates(self) -> tuple[Ints, Floats]:
+        """The values that each split brings in. The first split on a feature brings the special ones."""
+        trees, rules, around = self.trees, self.rules, self.domain.around
+        numeric = trees.splits[~trees.is_categorical[trees.splits]]
+        cuts = np.where(np.isnan(rules.cut[numeric]), -np.inf, rules.cut[numeric])
+        pairs = [(numeric, side) for side in around(cuts)]
+        pairs.append((trees.categories.owner, self._floor(trees.categories.items.astype(np.float64))))
+
+        def bring(splits: Ints, values: Floats | list[float]) -> None:
+            pairs.append((np.repeat(splits, len(values)), np.tile(values, len(splits))))
+
+        def edges(lowest: float, highest: float) -> Floats:
+            return np.concatenate(around(np.array([np.nextafter(lowest, -np.inf), highest])))
+
+        first = trees.splits[self._earlier[trees.splits] < 0]
+        bring(first, [np.nan, 0.0])
+        band = rules.conventions.zero_band
+        bring(np.flatnonzero(rules.zero_is_missing), edges(-band, band))
+        if not math.isnan(marker := self.ensemble.missing):
+            rounded = self._floor(np.array([marker]).astype(rules.conventions.input_precision).astype(np.float64))
+            step = (
+                np.abs(rounded) * 2.0**-22 + 2.0**-100
+                if rules.conventions.input_precision == "float32"
+                else 0 * rounded
+            )
+            bring(first, np.concatenate([rounded, edges(rounded[0] - step[0], rounded[0] + step[0])]))
+        categorical = np.flatnonzero(trees.is_categorical)
+        bring(categorical, [-1.0, 2.0**31] + [-0.5] * self.domain.negative_fractions)
+        pairs.append((categorical, self._floor(_unlisted_codes(self.ensemble)[trees.feature[categorical]])))
+        return np.concatenate([split for split, _ in pairs]), np.concatenate([value for _, value in pairs])
+
+    def _floor(self, values: Floats) -> Floats:
+        return self.domain.around(values)[0]
+
+    def _that_arrive(self, split: Ints, value: Floats) -> tuple[Ints, Floats]:
+        """Drop the values that an earlier split on the same feature sends elsewhere."""
+        arrives = np.ones(len(split), bool)
+        tested, wanted = np.arange(len(split)), self._earlier[split]
+        while (pending := wanted >= 0).any():
+            tested, wanted = tested[pending], wanted[pending]
+            above = self.trees.parent[wanted]
+            passes = self.child(above, value[tested]) == wanted
+            arrives[tested[~passes]] = False
+            tested, wanted = tested[passes], self._earlier[above[passes]]
+        return split[arrives], value[arrives]
+
+    def _arrivals(self, split: Ints, value: Floats) -> tuple[Ints, Floats, Ints]:
+        """Hand each value on to the later splits on its feature. Returns splits, values and the children reached."""
+        followers = np.flatnonzero(self._earlier >= 0)
+        later = Ragged.of_sets(self.trees.n_nodes, self._earlier[followers], followers)
+        sizes, steps = later.sizes, [(split, value, self.child(split, value))]
+        while len(child := steps[-1][2]):
+            split = later.items[spans(later.start[child], sizes[child])]
+            value = np.repeat(steps[-1][1], sizes[child])
+            steps.append((split, value, self.child(split, value)))
+        splits, values, children = (np.concatenate(column) for column in zip(*steps, strict=True))
+        return splits, values, children
+
+    def _values_by_feature(self) -> tuple[Ints, Floats]:
+        count, some = self.ensemble.features.count, self.sample(100_000)
+        some = some[np.abs(self.value[some]) < 1e30]
+        # Two plain values for every feature, since linear models use features that no split does.
+        feature = np.concatenate([self.trees.feature[self.split[some]], np.tile(np.arange(count), 2)])
+        value = np.concatenate([self.value[some], np.repeat([1.0, 2.5], count)])
+        return offsets(np.bincount(feature)), value[np.argsort(feature, kind="stable")]
+
+
+def _unlisted_codes(ensemble: Ensemble) -> Floats:
+    """For each feature, a code above all that its splits list."""
+    categories = ensemble.trees.categories
+    codes = np.zeros(ensemble.features.count)
+    np.maximum.at(codes, ensemble.trees.feature[categories.owner], categories.items + 1.0)
+    return codes
