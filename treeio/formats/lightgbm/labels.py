@@ -1,9 +1,20 @@
-"""Work out whose labels `pandas_categorical` holds: it lists them in column order but names no columns."""
+"""Work out whose labels `pandas_categorical` holds: it lists them in column order but names no columns.
 
+A categorical feature need not have a list, since a column of numbers can be declared categorical. A numeric feature
+may have one, since an ordered category is split on its codes. What remains is the range of each feature's values.
+"""
+
+import math
 from typing import Any
+
+import numpy as np
 
 from treeio.errors import ModelFormatError
 from treeio.layout import Label, LabelList
+from treeio.layout.arrays import Bools, Floats, Ints
+from treeio.tables.pairing import Labels, narrow, settle
+
+_MOST_PAIRS = 20_000_000
 
 
 def is_categorical(info: str) -> bool:
@@ -11,25 +22,41 @@ def is_categorical(info: str) -> bool:
     return info != "none" and not info.startswith("[")
 
 
-def pair_labels(lists: Any, infos: list[str]) -> tuple[dict[int, tuple[Label, ...]], tuple[LabelList, ...]]:
+def pair_labels(lists: Any, infos: list[str]) -> tuple[Labels, tuple[LabelList, ...]]:
     """The lists that the file assigns to a feature, and the others."""
     if not isinstance(lists, list) or not all(
         isinstance(labels, list) and all(isinstance(label, Label) for label in labels) for labels in lists
     ):
         raise ModelFormatError("'pandas_categorical' does not hold lists of labels")
-    needs = [_labels_needed(info) for info in infos]
-    fits = [[feature for feature, need in enumerate(needs) if need <= len(labels)] for labels in lists]
-    categorical = [feature for feature, info in enumerate(infos) if is_categorical(info)]
-    if len(categorical) == len(lists) and all(feature in fit for feature, fit in zip(categorical, fits, strict=True)):
-        return {feature: tuple(labels) for feature, labels in zip(categorical, lists, strict=True)}, ()
-    return {}, tuple(LabelList(tuple(labels), tuple(fit)) for labels, fit in zip(lists, fits, strict=True))
+    lowest, highest = np.array([_code_range(info) for info in infos]).T
+    # Each list before or after this one needs a column of its own, which leaves this many to choose from.
+    choices = len(infos) - len(lists) + 1
+    if choices * len(lists) > _MOST_PAIRS:
+        return {}, ()
+    fits = [i + np.flatnonzero(highest[i : i + max(0, choices)] < len(labels)) for i, labels in enumerate(lists)]
+    possible = narrow(fits)
+    if possible is None:  # The lists are not this model's, so text is refused as for a file without any.
+        return {}, ()
+    categorical = np.array([is_categorical(info) for info in infos])
+    likely = narrow([_likely(features, categorical, highest - lowest) for features in possible])
+    return settle(lists, likely or possible)
 
 
-def _labels_needed(info: str) -> float:
-    """How many labels a column needs for its training values to have been codes."""
+def _code_range(info: str) -> tuple[float, float]:
+    """The lowest and highest code that a column held in training. The highest is infinite if it held no codes."""
+    if info == "none":
+        return -1, -1
     try:
-        values = [] if info == "none" else [float(word) for word in info.strip("[]").split(":")]
+        values = [float(word) for word in info.strip("[]").split(":")]
     except ValueError:
-        return float("inf")
-    could_be_codes = all(value.is_integer() and value >= -is_categorical(info) for value in values)
-    return max(values, default=-1) + 1 if could_be_codes else float("inf")
+        return 0, math.inf
+    if is_categorical(info):
+        values = [value for value in values if value != -1] or [0.0]
+    return (min(values), max(values)) if all(v.is_integer() and v >= 0 for v in values) else (0, math.inf)
+
+
+def _likely(features: Ints, categorical: Bools, spread: Floats) -> Ints:
+    """Small counts fit any list. A numeric column rivals a categorical one only if it spans as many codes."""
+    return features[
+        categorical[features] | (spread[features] >= spread[features[categorical[features]]].max(initial=0))
+    ]

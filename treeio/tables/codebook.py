@@ -1,0 +1,75 @@
+"""One feature's labels, and the code that each value stands for."""
+
+import math
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from treeio.layout import Label
+from treeio.tables.cells import as_number, is_missing, plain
+
+
+class Codebook(dict[Any, float]):
+    """Maps a value to its code, or to NaN if it is missing. An unseen label is a `KeyError`.
+
+    The stored labels are the keys, so they cost one lookup. Other spellings go through `__missing__`.
+    """
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        super().__init__(zip(labels, map(float, range(len(labels))), strict=True))
+        self[None] = math.nan
+        self.labels = labels
+
+    def __missing__(self, value: Any) -> float:
+        number = as_number(value)
+        if isinstance(value, str) or number is None:
+            code = self._by_text.get(_spelling(str(value)))
+            if code is None and number is not None:
+                code = self.get(_exact_number(value, number))
+        else:
+            code = self._by_number.get(value)
+        if code is None and not is_missing(value):
+            raise KeyError(value)
+        return math.nan if code is None else code
+
+    def knows(self, value: object) -> bool:
+        """Whether a value is one of the labels."""
+        try:
+            return not math.isnan(self[value])
+        except KeyError:
+            return False
+
+    @cached_property
+    def takes_numbers(self) -> bool:
+        """Whether any number could be one of the labels."""
+        return any(as_number(label) is not None and not is_missing(label) for label in self.labels)
+
+    @cached_property
+    def _by_text(self) -> dict[Hashable, float | None]:
+        return _unambiguous((_spelling(label), self[label]) for label in self.labels if isinstance(label, str))
+
+    @cached_property
+    def _by_number(self) -> dict[Hashable, float | None]:
+        """A reader that guesses types turns the label "007" into 7."""
+        numbers = ((label, as_number(label)) for label in self.labels if isinstance(label, str))
+        return _unambiguous((_exact_number(label, n), self[label]) for label, n in numbers if n is not None)
+
+
+def _spelling(text: str) -> str:
+    return unicodedata.normalize("NFC", plain(text))
+
+
+def _exact_number(text: str, number: float) -> float:
+    """Long identifiers have more digits than a float keeps."""
+    with suppress(ValueError):
+        return int(text)
+    return number
+
+
+def _unambiguous(pairs: Iterable[tuple[Hashable, float]]) -> dict[Hashable, float | None]:
+    codes: dict[Hashable, float | None] = {}
+    for key, code in pairs:
+        codes[key] = None if key in codes else code
+    return codes
