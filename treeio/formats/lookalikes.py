@@ -13,7 +13,11 @@ _PICKLE = (
     "Unpickling can run any code, so treeio never does it. If you trust the file, unpickle it yourself "
     "and pass the object to treeio.from_model, or call its save_model."
 )
-_READS = "treeio reads the files that save_model writes in XGBoost and LightGBM, and those that it writes itself."
+_READS = (
+    "treeio reads what save_model writes in XGBoost, LightGBM and CatBoost (as JSON), "
+    "LightGBM's dump_model JSON, and .treeio files."
+)
+_EXPORT = "which treeio writes but does not read. Give the model that it was made from."
 
 _SIGNATURES = [
     (rb"\s*\Z", "the file is empty. Get a fresh copy."),
@@ -27,6 +31,8 @@ _SIGNATURES = [
     (rb"\x80[\x02-\x05]|c(copy_reg|copyreg|xgboost|lightgbm|sklearn)[\w.]*\n", f"it is a Python pickle. {_PICKLE}"),
     (rb"\x78[\x01\x5e\x9c\xda]", f"it is zlib data, most likely a compressed joblib pickle. {_PICKLE}"),
     (rb"CBM1", 'it is a CatBoost binary model. In CatBoost, call save_model("model.json", format="json").'),
+    (rb"\x08[\x03-\x1f]\x12", f"it looks like ONNX, {_EXPORT}"),
+    (rb"(--|/\*) Written by treeio", f"it is a model as source code, {_EXPORT}"),
     (rb"PK\x03\x04", "it is a zip archive. Unpack it and give the model file inside."),
     (rb"\xff\xfe|\xfe\xff", "it is UTF-16 text, as a Windows editor or shell writes it. Save it as UTF-8."),
     (rb"(?i)\s*<(!doctype html|html)", "it is a web page, perhaps saved in place of a download. Fetch the raw file."),

@@ -1,0 +1,1 @@
+"""CatBoost models, as JSON and as live objects."""

@@ -1,0 +1,1 @@
+"""scikit-learn's fitted trees, forests and gradient boosting. Nothing here imports scikit-learn."""
