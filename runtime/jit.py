@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
+from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,6 +32,15 @@ def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined into them, and cached with them."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def for_any_matrix(function: Callable[..., None], dtype: DTypeLike, *examples: Any) -> Callable[..., None]:
+    """Compile a kernel once for a first argument in any memory order, and other arguments like `examples`.
+
+    The result skips numba's type checks, which take longer than scoring a row. The caller must pass just these types.
+    """
+    matrix = numba.types.Array(numba.from_dtype(np.dtype(dtype)), 2, "A", readonly=True)
+    return cast(Callable[..., None], cast(Any, function).compile((matrix, *map(numba.typeof, examples))))
 
 
 class _SourceCache(FunctionCache):  # type: ignore[misc]

@@ -1,11 +1,27 @@
 """Score a matrix with every tree of an `Ensemble`."""
 
+import math
+from functools import cache, partial
+from typing import Any
+
 import numpy as np
 
-from treeio.layout import Ensemble, fold
+from treeio.errors import InputError
+from treeio.layout import Ensemble, Link, fold
 from treeio.layout.arrays import Floats, Ints
-from treeio.layout.routing import reached_leaves
+from treeio.runtime.block import BLOCK
+from treeio.runtime.engines import Slicer, Walker, estimate_costs
+from treeio.runtime.linear import add_linear_leaves, add_linear_model
 from treeio.runtime.links import apply_link
+from treeio.runtime.threads import count_threads, run_in_chunks
+
+_WORTH_A_THREAD = 60_000
+"""Nanoseconds of work for which it pays to wake another thread."""
+_LONGEST_CHUNK = 10_000_000
+"""Nanoseconds between chances to see Ctrl-C."""
+_CHUNK_CELLS = 1 << 20
+"""Bounds the working memory of linear models, which copy their chunk."""
+_DTYPES = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Scorer:
@@ -14,16 +30,14 @@ class Scorer:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
         self.rules = fold(ensemble)
-
-    def _marked(self, rows: Floats, missing: float | None) -> Floats:
-        with np.errstate(over="ignore"):
-            rows = rows.astype(self.rules.comparison_dtype(rows.dtype))
-        rows[rows == (self.ensemble.missing if missing is None else missing)] = np.nan
-        return rows
-
-    def leaves(self, rows: Floats, threads: int | None = None, missing: float | None = None) -> Ints:
-        """The node of `Trees` at which each row ends in each tree, with shape (rows, trees)."""
-        return reached_leaves(self.ensemble.trees, self.rules, self._marked(rows, missing))
+        self._walker = cache(partial(Walker, ensemble, self.rules))
+        self._slicer = cache(partial(Slicer, ensemble, self.rules))
+        self._costs = estimate_costs(ensemble)
+        self._base_margin = ensemble.base_margin.astype(self.rules.value.dtype)[None]
+        self._is_linear = ensemble.coefficients is not None or ensemble.trees.linear is not None
+        self._has_link = ensemble.objective.link is not Link.IDENTITY or ensemble.objective.averaged
+        few_nanoseconds = min(self._costs.sliced_block, _WORTH_A_THREAD)
+        self._few_rows = 0 if self._is_linear else max(1, int(few_nanoseconds / self._costs.walked_row))
 
     def predict(
         self,
@@ -31,29 +45,87 @@ class Scorer:
         margin: bool = False,
         threads: int | None = None,
         missing: float | None = None,
-        base_margin: Floats | None = None,
+        base_margin: Any = None,
     ) -> Floats:
         """Outputs or margins, in the source library's shape and dtype."""
-        ensemble, trees = self.ensemble, self.ensemble.trees
-        out = np.empty((len(rows), ensemble.n_outputs), self.rules.value.dtype)
-        out[:] = ensemble.base_margin if base_margin is None else np.reshape(base_margin, (len(rows), -1))
-        leaves, rows = self.leaves(rows, threads, missing), self._marked(rows, missing)
-        if ensemble.coefficients is not None:
-            weights = ensemble.coefficients.astype(out.dtype)
-            out += weights[-1]
-            for feature in range(rows.shape[1]):
-                out += np.where(np.isnan(rows[:, feature]), 0, rows[:, feature])[:, None] * weights[feature]
-        for tree, first in enumerate(trees.output):
-            value = self.rules.value[leaves[:, tree]]
-            if linear := trees.linear:
-                for row, leaf in enumerate(leaves[:, tree]):
-                    x = rows[row, linear.features[leaf]]
-                    x[abs(x) <= ensemble.conventions.zero_band] = 0
-                    if not np.isnan(x).any():
-                        value[row] = linear.constant[leaf]
-                        for term in x * linear.coefficients[linear.features.start[leaf] :][: len(x)]:
-                            value[row] += term
-            out[:, first : first + trees.leaf_width] += value
-        if not margin:
-            out = apply_link(ensemble, out)
-        return out[:, 0] if out.shape[1] == 1 else out
+        missing = self._check(rows, threads, missing)
+        count, linked = len(rows), self._has_link and not margin
+        margins = self._base_margin.repeat(count, 0) if base_margin is None else self._start_from(base_margin, count)
+        if count <= self._few_rows:
+            self._walker(rows.dtype).add_trees(rows, margins, missing)
+            if linked:
+                apply_link(self.ensemble, margins)
+        else:
+            self._score_in_chunks(rows, margins, linked, threads, missing)
+        if margins.shape[1] == 1:
+            return margins.ravel()
+        return margins[:, 0].copy() if linked and self.ensemble.objective.link is Link.ARGMAX else margins
+
+    def leaves(self, rows: Floats, threads: int | None = None, missing: float | None = None) -> Ints:
+        """The node of `Trees` at which each row ends in each tree, with shape (rows, trees)."""
+        marker = self._check(rows, threads, missing)
+        leaves, walker = np.empty((len(rows), len(self.ensemble.trees)), np.int32), self._walker(rows.dtype)
+
+        def find(first: int, last: int) -> None:
+            walker.find_leaves(rows[first:last], leaves[first:last], marker)
+
+        run_in_chunks(find, len(rows), *_share_out(len(rows), 1, self._costs.walked_row, threads))
+        return leaves
+
+    def _score_in_chunks(
+        self, rows: Floats, margins: Floats, linked: bool, threads: int | None, missing: float
+    ) -> None:
+        count, costs = len(rows), self._costs
+        if self._is_linear:
+            add = self._add_linear
+            chunk, threads = _share_out(count, 1, costs.walked_row, threads)
+            chunk = min(chunk, _CHUNK_CELLS // (rows.shape[1] + len(self.ensemble.trees)) + 1)
+        elif math.ceil(count / BLOCK) * costs.sliced_block < count * costs.walked_row:
+            add = self._slicer(rows.dtype).add_trees
+            chunk, threads = _share_out(count, BLOCK, costs.sliced_block, threads)
+        else:
+            add = self._walker(rows.dtype).add_trees
+            chunk, threads = _share_out(count, 1, costs.walked_row, threads)
+
+        def score(first: int, last: int) -> None:
+            add(rows[first:last], margins[first:last], missing)
+            if linked:
+                apply_link(self.ensemble, margins[first:last])
+
+        run_in_chunks(score, count, chunk, threads)
+
+    def _add_linear(self, rows: Floats, margins: Floats, missing: float) -> None:
+        if self.ensemble.coefficients is not None:
+            add_linear_model(self.rules, self.ensemble.coefficients, rows, margins, missing)
+        else:
+            add_linear_leaves(self.ensemble, self.rules, self.leaves(rows, 1, missing), rows, margins, missing)
+
+    def _check(self, rows: Floats, threads: int | None, missing: float | None) -> float:
+        """Refuse what a kernel cannot be trusted with, and return the value that stands for missing."""
+        if rows.ndim != 2 or rows.dtype not in _DTYPES:
+            raise InputError(f"Expected a matrix of float32 or float64, not {rows.ndim}-dimensional {rows.dtype}.")
+        if rows.shape[1] != (width := self.ensemble.features.count):
+            raise InputError(f"The model takes {width} features, but the rows have {rows.shape[1]} columns.")
+        if threads is not None:
+            count_threads(threads)
+        return self.ensemble.missing_value(missing)
+
+    def _start_from(self, base_margin: Any, count: int) -> Floats:
+        shape = count, self.ensemble.n_outputs
+        try:
+            margins = np.array(base_margin, self._base_margin.dtype, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"`base_margin` must hold numbers: {error}") from error
+        if margins.shape not in (shape, (math.prod(shape),)):
+            raise InputError(f"`base_margin` needs a value for each row and output, {shape}, not {margins.shape}.")
+        return margins.reshape(shape)
+
+
+def _share_out(count: int, unit: int, unit_cost: float, threads: int | None) -> tuple[int, int]:
+    """The rows in a chunk, a multiple of `unit`, and how many threads the work is worth."""
+    units = math.ceil(count / unit)
+    worth = int(units * unit_cost / _WORTH_A_THREAD)
+    threads = min(worth, count_threads(threads)) if worth > 1 else 1
+    # A few chunks for each thread, so that one that starts late takes fewer.
+    chunks = max(1 if threads == 1 else min(worth, 4 * threads), units * unit_cost / _LONGEST_CHUNK)
+    return max(1, math.ceil(units / chunks)) * unit, threads

@@ -9,7 +9,10 @@ import typer
 
 from treeio.errors import TreeioError
 
-COMMANDS = ("inspect", "dump", "plot", "report", "diff", "predict", "explain", "convert", "verify", "train")
+COMMANDS = (
+    *("inspect", "dump", "importance", "trace", "plot", "report", "diff"),
+    *("predict", "explain", "convert", "verify", "train"),
+)
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:

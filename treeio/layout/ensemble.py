@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -91,6 +91,14 @@ class Ensemble(Record):
         if self.trees.linear:
             used[self.trees.linear.features.items] = True
         return np.flatnonzero(used)
+
+    def missing_value(self, missing: float | None = None) -> float:
+        """The value that a `missing` argument makes stand for missing. `None` gives the model's own."""
+        if missing is None:
+            return self.missing
+        if not isinstance(missing, Real):
+            raise InputError(f"`missing` must be a number, not {missing!r}.")
+        return float(missing)
 
     def count_rounds(self, rounds: Rounds = None) -> int:
         """How many rounds a `rounds` argument asks for. `None` gives what the model's author saw."""
