@@ -1,0 +1,122 @@
+"""Split delimited text into rows and cells, a block at a time.
+
+Polars reads regular blocks. It fills short rows and misplaces stray quotes without a word, so any block that is not
+regular goes through the `csv` module instead, which also knows each row's line.
+"""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from treeio.errors import InputError
+from treeio.tables.header import Header
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows of one block. The frame's columns are named by position."""
+
+    frame: pl.DataFrame
+    line: Callable[[int], int]
+    """The line on which a row starts."""
+
+
+class Splitter:
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.floats: set[int] = set()
+        """The columns to try as plain numbers first, which is quicker. All else is read as text."""
+        self.n_empty_rows = 0
+        """Rows of nothing but separators. They are skipped, like blank lines."""
+        self._keys = [str(position) for position in range(len(header.names))]
+
+    def split(self, head: bytes, blocks: Iterator[bytes]) -> Iterator[Cells]:
+        """At least one `Cells`, even if there are no rows."""
+        line, open_row = self.header.n_lines + 1, b""
+        for lines in chain([head.split(b"\n", self.header.n_lines)[-1]], blocks):
+            block, open_row = open_row + lines, b""
+            if (frame := self._regular(block)) is not None:
+                yield self._without_empty_rows(frame, block, line)
+                line += _count(block, "\n") if b'"' in block else frame.height
+            else:
+                rows, starts, n_lines = self._records(block, line)
+                frame = pl.DataFrame(rows, dict.fromkeys(self._keys, pl.String), orient="row")
+                yield Cells(frame.with_columns(pl.all().replace("", None)), starts.__getitem__)
+                line, open_row = line + n_lines, block.split(b"\n", n_lines)[-1]
+        if open_row:
+            raise InputError(f"Line {line}: a quotation mark is never closed. Is the file cut short?")
+
+    def _regular(self, block: bytes) -> pl.DataFrame | None:
+        """The block as polars reads it, if every row has one cell for each column."""
+        quoted = b'"' in block
+        if quoted and (self.header.padded or _count(block, '"') % 2):
+            return None
+        frame = self._parse(block, self.floats)
+        if frame is None and self.floats:
+            frame = self._parse(block, set())
+        if frame is None or not frame.to_series(-1).has_nulls():
+            return frame
+        separators = _count(block, self.header.separator)
+        if quoted:
+            inside = frame.select(pl.col(pl.String).str.count_matches(self.header.separator, literal=True).sum())
+            separators -= sum(inside.row(0)) if inside.width else 0
+        return frame if separators == frame.height * (frame.width - 1) else None
+
+    def _parse(self, block: bytes, floats: set[int]) -> pl.DataFrame | None:
+        schema = {key: pl.Float64 if position in floats else pl.String for position, key in enumerate(self._keys)}
+        try:  # Choosing columns here would hide rows that have too many cells.
+            return pl.read_csv(block, has_header=False, separator=self.header.separator, schema=schema)
+        except (pl.exceptions.PolarsError, OSError):  # It takes some text for the start of compressed data.
+            return None
+
+    def _without_empty_rows(self, frame: pl.DataFrame, block: bytes, first_line: int) -> Cells:
+        if all(column.has_nulls() or column.dtype == pl.String for column in frame):
+            blank = pl.col(pl.String).str.strip_chars().fill_null("") == ""
+            rows = frame.height
+            frame = frame.remove(pl.all_horizontal(blank, pl.col(pl.Float64).is_null()))
+            self.n_empty_rows += rows - frame.height
+        return Cells(frame, lambda row: self._records(block, first_line)[1][row])
+
+    def _records(self, block: bytes, first_line: int) -> tuple[list[list[str]], list[int], int]:
+        """The rows, the line of each, and how many lines they take. A row whose quote is still open is left out."""
+        lines = (line.decode() for line in BytesIO(block))
+        reader = csv.reader(lines, delimiter=self.header.separator, skipinitialspace=self.header.padded, strict=True)
+        rows, starts, n_lines = [], [], 0
+        try:
+            for cells in reader:
+                if "".join(cells).strip():
+                    rows.append(self._fitted(cells, first_line + n_lines))
+                    starts.append(first_line + n_lines)
+                elif len(cells) >= len(self._keys):
+                    self.n_empty_rows += 1
+                n_lines = reader.line_num
+        except csv.Error as error:
+            if str(error) != "unexpected end of data":
+                raise InputError(f"Line {first_line + n_lines}: {error}. Check its quotation marks.") from error
+        return rows, starts, n_lines
+
+    def _fitted(self, cells: list[str], line: int) -> list[str]:
+        """Only empty cells may be added or dropped: after the last column, or under a header's trailing separator."""
+        names = self.header.names
+        if len(cells) == len(names):
+            return cells
+        if _has_text(cells[len(names) :]) or _has_text(names[len(cells) :]):
+            raise InputError(
+                f"Line {line} has {len(cells)} cells, but the table has {len(names)} columns. "
+                f"Is it cut short, not a row, or is there a {self.header.separator!r} in a cell without quotes?"
+            )
+        return (cells + [""] * len(names))[: len(names)]
+
+
+def _has_text(cells: Sequence[str]) -> bool:
+    return any(cell.strip() for cell in cells)
+
+
+def _count(block: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))

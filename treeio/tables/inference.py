@@ -1,0 +1,58 @@
+"""Decide the types of a text file's columns where there is no model to say, from all of its rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from treeio.errors import InputError
+from treeio.layout.arrays import offsets
+from treeio.tables.cells import MISSING_WORDS
+from treeio.tables.names import find_columns
+from treeio.tables.sources import Piece
+
+_STRAY_SHARE = 0.1
+"""Words in up to this share of a column's cells are mistakes in a column of numbers, rather than labels."""
+_NO_LABEL = [word for word in MISSING_WORDS if word != "none"]
+
+
+def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
+    """The pieces as one frame, with text as booleans, integers, floats or labels."""
+    frame = pl.concat([piece.values for piece in pieces], how="diagonal_relaxed", rechunk=True)
+    if (numerals := pieces[0].numerals) is None:
+        return frame
+    numerals.notice_mark(frame)
+    declared = find_columns(categorical, frame.columns) if categorical else []
+    columns = []
+    for position, text in enumerate(frame):
+        numbers = numerals.try_parse(text)
+        words = (numbers.is_null() & text.is_not_null()).arg_true()
+        if 0 < len(words) <= _STRAY_SHARE * numbers.is_not_nan().sum() and position not in declared:
+            raise InputError(
+                f"Line {_line(pieces, words[0])}, column {text.name!r}: {text[words[0]]!r:.60} is not a number, "
+                "as nearly all of the column is. Correct it, or name the column as categorical."
+            )
+        columns.append(_labels(text) if len(words) else _narrowest(text, numbers.fill_nan(None)))
+    return pl.DataFrame(columns)
+
+
+def _line(pieces: list[Piece], row: int) -> int | None:
+    starts = offsets([piece.values.height for piece in pieces])
+    at = int(np.searchsorted(starts, row, side="right")) - 1
+    return (line := pieces[at].line) and line(row - starts[at])
+
+
+def _labels(text: pl.Series) -> pl.Series:
+    labels = text.str.strip_chars()
+    return labels.set(labels.str.to_lowercase().is_in(_NO_LABEL).fill_null(False), None)
+
+
+def _narrowest(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    if numbers.null_count() == len(numbers) or (numbers % 1 != 0).any():
+        return numbers
+    written = text.filter(numbers.is_not_null()).str.strip_chars()
+    if written.str.contains(r"^(?i:true|false)$").all():
+        return numbers.cast(pl.Boolean)
+    if written.cast(pl.Int64, strict=False).has_nulls():
+        return numbers
+    return text.str.strip_chars().cast(pl.Int64, strict=False)

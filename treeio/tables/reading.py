@@ -1,0 +1,130 @@
+"""Read a file for a model: in batches of bounded size, or whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from treeio.errors import InputError
+from treeio.files import StrPath
+from treeio.layout import Ensemble, Features
+from treeio.layout.arrays import Floats
+from treeio.tables.encoder import Encoder, no_labels
+from treeio.tables.header import Header, header_by_shape, header_with_names
+from treeio.tables.inference import inferred
+from treeio.tables.names import find_columns, is_index, match_features
+from treeio.tables.sources import Choice, Piece, naming, read_pieces
+from treeio.tables.unseen import Tally, Unseen
+
+_ADVICE = "Correct it, or leave it empty if the value is missing."
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Floats
+    """The matrix to score."""
+    table: pl.DataFrame
+    """The model's columns in its order, with labels as the file has them."""
+    kept: pl.DataFrame
+    base_margin: Floats | None
+    done: float | None
+    """The share of the file read so far, where its size is known."""
+
+    def beside(self, results: Mapping[str, Any]) -> pl.DataFrame:
+        """The kept columns, then the results."""
+        if clash := set(self.kept.columns) & set(results):
+            raise InputError(f"The kept column {min(clash)!r} has the name of a result. Rename it in the table.")
+        return pl.DataFrame(self.kept.to_dict() | dict(results))
+
+
+def read_batches(
+    path: StrPath,
+    ensemble: Ensemble,
+    keep: Sequence[str] = (),
+    unseen: Unseen = "warn",
+    *,
+    missing: float | None = None,
+    base_margin: Sequence[str] = (),
+) -> Iterator[Batch]:
+    """One or more batches of a CSV, TSV or Parquet file. `keep` and `base_margin` name columns."""
+    encoder, tally, count = Encoder(ensemble), Tally(unseen), ensemble.features.count
+    with naming(path):
+        for piece in _pieces(path, [ensemble], list(dict.fromkeys(keep)), base_margin):
+            table = pl.DataFrame(piece.values.get_columns()[:count]) if base_margin else piece.values
+            rows = encoder.encode(table, tally, missing).whole()
+            yield Batch(rows, table, piece.kept, _base_margin(piece.values, base_margin), piece.done)
+    tally.warn()
+
+
+def read_table(path: StrPath, *ensembles: Ensemble) -> pl.DataFrame:
+    """The whole of the columns that any of the models needs."""
+    with naming(path):
+        return pl.concat([piece.values for piece in _pieces(path, ensembles, (), ())], how="vertical_relaxed")
+
+
+def read_training_table(path: StrPath, target: str, categorical: Sequence[str] = ()) -> pl.DataFrame:
+    """Every column but the row numbers. Those in `categorical` may mix numbers and words."""
+
+    def choose(names: Sequence[str]) -> Choice:
+        find_columns([target], names)
+        return Choice([position for position, name in enumerate(names) if not is_index(name)])
+
+    with naming(path):
+        return inferred(list(read_pieces(path, partial(header_with_names, wanted=[target]), choose)), categorical)
+
+
+def _pieces(
+    path: StrPath, ensembles: Sequence[Ensemble], keep: Sequence[str], base_margin: Sequence[str]
+) -> Iterator[Piece]:
+    def find_header(head: bytes) -> Header:
+        if names := [name for ensemble in ensembles for name in ensemble.features.names or ()]:
+            return header_with_names(head, list(dict.fromkeys(names)))
+        return header_by_shape(head, ensembles[0].features)
+
+    def choose(names: Sequence[str]) -> Choice:
+        kept, margins = (find_columns(wanted, names) if wanted else [] for wanted in (keep, base_margin))
+        advice: dict[int, str | None] = {}
+        # A model without names comes first, since its columns must be in its order.
+        for ensemble in sorted(ensembles, key=lambda ensemble: ensemble.features.names is not None):
+            positions = _feature_positions(ensemble.features, names, {*kept, *margins})
+            for position, text in zip(positions, _advice(ensemble), strict=True):
+                advice[position] = advice.get(position, text) and text
+        advice |= dict.fromkeys(margins, _ADVICE)
+        return Choice(list(advice), {position: text for position, text in advice.items() if text}, kept)
+
+    return read_pieces(path, find_header, choose)
+
+
+def _feature_positions(features: Features, names: Sequence[str], spoken_for: set[int]) -> list[int]:
+    if features.names is not None:
+        return find_columns(features.names, names)
+    positions = [position for position, name in enumerate(names) if not is_index(name)]
+    if len(positions) > features.count:
+        positions = [position for position in positions if position not in spoken_for]
+    return [positions[i] for i in match_features(features, [names[i] for i in positions], len(positions))]
+
+
+def _advice(ensemble: Ensemble) -> list[str | None]:
+    """For each feature, what to do about a cell that is not a number, or `None` if it may hold labels."""
+    features = ensemble.features
+    advice: list[str | None] = [_ADVICE] * features.count
+    for feature in features.categorical:
+        advice[feature] = no_labels(features, feature) if feature in ensemble.used_features else None
+    for feature in (f for unpaired in features.unpaired_labels for f in unpaired.candidates):
+        advice[feature] = None
+    for feature, labels in features.labels.items():
+        advice[feature] = _ADVICE if all(isinstance(label, float) for label in labels) else None
+    return advice
+
+
+def _base_margin(values: pl.DataFrame, names: Sequence[str]) -> Floats | None:
+    if not names:
+        return None
+    columns = [values.to_series(position) for position in find_columns(names, values.columns)]
+    margins = np.column_stack([column.cast(pl.Float64, strict=False).to_numpy() for column in columns])
+    if (gaps := np.isnan(margins).any(axis=0)).any():
+        raise InputError(f"The base margin {names[gaps.argmax()]!r} is missing in some rows. Give each row a number.")
+    return margins

@@ -1,0 +1,66 @@
+"""Write results as they come, to a CSV, TSV or Parquet file or to standard output."""
+
+import gzip
+import sys
+from collections.abc import Iterable, Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import polars as pl
+
+from treeio.errors import InputError
+from treeio.files import StrPath, replacing
+
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+_OTHER_FORMATS = (".xlsx", ".xls", ".json", ".jsonl", ".npy", ".feather", ".arrow", ".zip", ".bz2", ".xz", ".zst")
+
+
+def write_results(output: StrPath | None, frames: Iterable[pl.DataFrame]) -> None:
+    """The suffix decides the format. A file is written whole or not at all."""
+    try:
+        if output is None or str(output) == "-":
+            _write_text(sys.stdout.buffer, map(_harmless, frames) if sys.stdout.isatty() else frames, ",")
+        else:
+            _write_file(Path(output), frames)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"Cannot write {output or 'the results'}: {str(error).splitlines()[0]}") from error
+
+
+def _write_file(output: Path, frames: Iterable[pl.DataFrame]) -> None:
+    name = output.name.lower()
+    if name.endswith(_OTHER_FORMATS):
+        raise InputError(f"Cannot write {output}: results go to a .csv, .tsv, .csv.gz or .parquet file.")
+    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with replacing(output) as draft, draft.open("wb") as file:
+        if name.endswith((".parquet", ".pq")):
+            _write_parquet(file, iter(frames), draft.parent)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as zipped:
+                _write_text(zipped, frames, separator)
+        else:
+            _write_text(file, frames, separator)
+
+
+def _write_text(file: IO[bytes] | BufferedIOBase, frames: Iterable[pl.DataFrame], separator: str) -> None:
+    for number, frame in enumerate(frames):
+        file.write(frame.write_csv(include_header=number == 0, separator=separator).encode())
+    file.flush()
+
+
+def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame], folder: Path) -> None:
+    """Polars cannot append to Parquet, so batches wait on disk and are then streamed into one file."""
+    with TemporaryDirectory(prefix=".treeio-", dir=folder) as waiting:
+        scans = []
+        for number, frame in enumerate(frames):
+            frame.write_ipc(part := Path(waiting, str(number)).absolute())
+            scans.append(pl.scan_ipc(part, glob=False))
+        pl.concat(scans, how="vertical_relaxed").sink_parquet(file)
+
+
+def _harmless(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without the characters that a terminal would obey."""
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.replace_all(_CONTROLS, "\ufffd")
+    names = pl.Series(frame.columns).str.replace_all(_CONTROLS, "\ufffd")
+    return frame.with_columns(text).rename(dict(zip(frame.columns, names, strict=True)))
