@@ -1,0 +1,1 @@
+"""See what is in a model: summaries, dumps, importances, traces, diffs, plots and the report."""

@@ -1,0 +1,90 @@
+"""Names, numbers and lists as text that is safe to print."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from treeio.layout.arrays import Floats
+
+
+def printable(text: object) -> str:
+    """The text with its control characters spelled out, so that it cannot steer a terminal or start a line."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listing(items: Sequence[object], most: int = 8) -> str:
+    """The first few items, and how many were left out."""
+    shown = ", ".join(shortened(str(item), 60) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def rounded(value: float, digits: int = 6, sign: str = "") -> str:
+    """A number for reading. NaN, which stands for a statistic that is not recorded, is a dash."""
+    if math.isnan(value):
+        return "-"
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:{sign}.0f}"
+    return f"{value + 0.0:{sign}.{digits}g}"
+
+
+def threshold_text(value: float) -> str:
+    """A threshold for reading. It keeps the half between two whole numbers, and the edge of a zero band is 0."""
+    if 1e5 <= abs(value) < 1e15:
+        return f"{value:.1f}".removesuffix(".0")
+    return "0" if abs(value) < 1e-19 else rounded(value)
+
+
+def vector(values: Iterable[float], digits: int = 6, sign: str = "") -> str:
+    """One number for each output."""
+    numbers = [rounded(value, digits, sign) for value in values]
+    return numbers[0] if len(numbers) == 1 else f"[{listing(numbers, 6)}]"
+
+
+def percent(share: float) -> str:
+    return "-" if math.isnan(share) else f"{share:.1%}"
+
+
+@np.errstate(over="ignore")
+def exact(values: Floats, precision: str = "float64") -> list[str]:
+    """The shortest decimals that read back as the same numbers, in float32 if that is asked for and holds them all."""
+    values = np.ascontiguousarray(values, np.float64).ravel()
+    stored = values.astype(precision)
+    if not np.array_equal(stored, values, equal_nan=True):
+        stored = values
+    encoded = orjson.dumps(stored, option=orjson.OPT_SERIALIZE_NUMPY)  # Several times faster than `repr`.
+    texts = encoded[1:-1].decode().replace(".0,", ",").removesuffix(".0").split(",")[: len(values)]
+    # JSON has no infinity, and a rare float32 is missed by way of the float64 that most programs read first.
+    for index in np.flatnonzero(np.array(orjson.loads(encoded), np.float64).astype(stored.dtype) != stored):
+        texts[index] = repr(float(values[index]))
+    return texts
+
+
+def plain(value: Any) -> Any:
+    """The value in the types of strict JSON. NaN becomes `None`, and the infinities "Infinity" and "-Infinity"."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else json.dumps(value)
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def json_text(value: Any, indent: bool = False) -> str:
+    """JSON in which every character that is not printable is escaped."""
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else None).decode()
+    return re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)

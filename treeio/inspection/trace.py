@@ -1,0 +1,180 @@
+"""One row's path through a tree, and its running score round by round."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treeio.errors import InputError
+from treeio.inspection.display import Result, Section, Table
+from treeio.inspection.excerpt import Excerpt, whole_number
+from treeio.inspection.meaning import describe_output, output_names
+from treeio.inspection.paths import path_to
+from treeio.inspection.phrases import Phrases, code_text
+from treeio.inspection.text import exact, listing, plain, shortened, vector
+from treeio.layout import Ensemble, Features, Label, Rules, fold
+from treeio.layout.arrays import Floats, Ints
+from treeio.layout.routing import reached_leaves
+from treeio.tables.encoder import Encoder
+
+SHOWN_ROUNDS = 20
+
+
+class Step(NamedTuple):
+    """One split on the path."""
+
+    node: int
+    """As the source numbers it."""
+    feature: str
+    value: Label | None
+    """The row's number or label, and `None` if it is missing."""
+    condition: str
+    """The branch that the row takes."""
+    goes_left: bool
+
+
+class Trace(Result):
+    def __init__(self, ensemble: Ensemble, row: Floats, tree: int, every_round: bool = False) -> None:
+        self._ensemble, self._row, self._every_round = ensemble, row, every_round
+        trees, rules = ensemble.trees, fold(ensemble)
+        reached = reached_leaves(trees, rules, row)[0]
+        self.leaves: Ints = trees.number[reached]
+        """The leaf reached in each tree, as the source numbers it."""
+        self.margins = _running_margins(ensemble, rules, reached, row)
+        """Shape (rounds + 1, outputs): the base score, then the margin after each round."""
+        self.predictions = _running_predictions(ensemble, self.margins)
+        """What the model would predict if it stopped at each of those margins."""
+        self.tree = whole_number(tree, "tree")
+        self.path: list[Step] = []
+        self._title = self._ending = ""
+        if len(trees) or tree != 0:
+            excerpt = Excerpt(ensemble, tree)
+            self.tree = int(excerpt.numbers[0])
+            self._follow(excerpt, reached[self.tree] - trees.start[self.tree])
+
+    @property
+    def margin(self) -> Any:
+        return self.margins[-1].squeeze()[()]
+
+    @property
+    def prediction(self) -> Any:
+        """What `predict` gives for the row."""
+        return self.predictions[-1].squeeze()[()]
+
+    def in_full(self) -> "Trace":
+        """The same, showing every round."""
+        return Trace(self._ensemble, self._row, self.tree, every_round=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        content = {
+            "tree": self.tree if len(self.leaves) else None,
+            "path": [step._asdict() for step in self.path],
+            **{name: getattr(self, name) for name in ("leaves", "margins", "predictions", "margin", "prediction")},
+        }
+        return dict(plain(content))
+
+    def sections(self) -> list[Section]:
+        rows = [
+            [str(step.node), shortened(step.feature, 40), _value_text(step.value), step.condition] for step in self.path
+        ]
+        table = Table(["node", "feature", "value", "so it takes"], rows, "><><")
+        path = [Section(f"Path through {self._title}", table=table, note=self._ending)] if self._title else []
+        return [*path, self._running_score()]
+
+    def _follow(self, excerpt: Excerpt, leaf: int) -> None:
+        trees, features, phrases = excerpt.trees, excerpt.ensemble.features, Phrases(excerpt.ensemble)
+        nodes = np.array(path_to(trees, leaf))
+        for split, child, condition in zip(nodes[:-1], nodes[1:], phrases.conditions(nodes[1:]), strict=True):
+            feature, goes_left = int(trees.feature[split]), bool(trees.left[split] == child)
+            value = _cell(features, feature, self._row[0, feature])
+            self.path.append(Step(int(trees.number[split]), features.name(feature), value, condition, goes_left))
+        self._title = excerpt.title(0)
+        self._ending = f"It ends in leaf {trees.number[leaf]}, which holds {phrases.values(nodes[-1:])[0]}."
+
+    def _running_score(self) -> Section:
+        last = len(self.margins) - 1
+        shown = np.arange(last + 1)
+        if last > SHOWN_ROUNDS and not self._every_round:
+            later = np.linspace(0, last, SHOWN_ROUNDS // 2 + 1).round().astype(int)
+            shown = np.union1d(shown[: SHOWN_ROUNDS // 2 + 1], later)
+        margins, predictions = self.margins[shown], self.predictions[shown]
+        differs = not np.array_equal(margins, predictions, equal_nan=True)
+        rows = [
+            [
+                ("base" if not round_ else str(round_) if round_ == before + 1 else f"{before + 1}-{round_}"),
+                vector(margin - previous, 4, "+") if round_ else "",
+                vector(margin),
+                vector(prediction) if differs else "",
+            ]
+            for round_, before, margin, previous, prediction in zip(
+                shown, np.roll(shown, 1), margins, np.roll(margins, 1, axis=0), predictions, strict=True
+            )
+        ]
+        outputs = f" The outputs are {listing(output_names(self._ensemble), 6)}." if margins.shape[1] > 1 else ""
+        return Section(
+            "Running score",
+            table=Table(["round", "adds", "margin", "prediction"], rows, ">>>>"),
+            note=f"The prediction is {vector(predictions[-1])}: {describe_output(self._ensemble)}.{outputs}",
+        )
+
+
+def trace_row(ensemble: Ensemble, row: Any, tree: int = 0, missing: float | None = None) -> Trace:
+    return Trace(ensemble, encode_row(ensemble, row, missing), tree)
+
+
+@np.errstate(over="ignore")
+def encode_row(ensemble: Ensemble, row: Any, missing: float | None) -> Floats:
+    """A matrix of one row, with NaN for whatever stands for missing."""
+    encoded = Encoder(ensemble).encode(row, "warn", missing)
+    if encoded.n_rows != 1:
+        raise InputError(f"Give one row to follow, not {encoded.n_rows:,}.")
+    values = encoded.whole()
+    compared = values.astype(np.float32 if values.dtype == np.float32 else ensemble.conventions.input_precision)
+    return np.where(compared == compared.dtype.type(ensemble.missing if missing is None else missing), np.nan, values)
+
+
+def _running_margins(ensemble: Ensemble, rules: Rules, reached: Ints, row: Floats) -> Floats:
+    trees, base = ensemble.trees, ensemble.base_margin.astype(rules.value.dtype)
+    if ensemble.coefficients is not None:  # A linear model counts as one round.
+        return np.stack([base, _margins(ensemble, row)])
+    values = rules.value[reached]
+    if trees.linear and len(trees):  # With an output to itself, each tree's margin is what its leaf works out.
+        apart = replace(trees, output=np.arange(len(trees)))
+        values = _margins(replace(ensemble, trees=apart, base_margin=np.zeros(len(trees)), classes=None), row)[:, None]
+    margins = np.tile(base, (ensemble.n_rounds + 1, 1))
+    for first in np.unique(trees.output):
+        own, outputs = np.flatnonzero(trees.output == first), slice(first, first + trees.leaf_width)
+        sums = np.cumsum(np.vstack([base[outputs], values[own]]), axis=0)  # In order, as the libraries add.
+        margins[:, outputs] = sums[np.searchsorted(own, ensemble.round_start)]
+    return margins
+
+
+def _margins(ensemble: Ensemble, row: Floats) -> Floats:
+    from treeio.runtime.scorer import Scorer
+
+    return Scorer(ensemble).predict(row, True, None, math.nan).ravel()
+
+
+def _running_predictions(ensemble: Ensemble, margins: Floats) -> Floats:
+    from treeio.runtime.links import apply_link
+
+    if ensemble.objective.averaged:
+        rounds = np.arange(len(margins), dtype=margins.dtype).clip(1)[:, None]
+        return apply_link(replace(ensemble, objective=replace(ensemble.objective, averaged=False)), margins / rounds)
+    return apply_link(ensemble, margins.copy())
+
+
+def _cell(features: Features, feature: int, value: np.floating[Any]) -> Label | None:
+    if np.isnan(value):
+        return None
+    labels = features.labels.get(feature, ())
+    if float(value).is_integer() and 0 <= value < len(labels):
+        return labels[int(value)]
+    if float(value).is_integer() and value >= 0 and feature in features.label_hashes:
+        return code_text(features, feature, int(value))
+    return float(exact(np.array(value), value.dtype.name)[0])
+
+
+def _value_text(value: Label | None) -> str:
+    return "missing" if value is None else repr(value).removesuffix(".0")
