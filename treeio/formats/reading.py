@@ -12,7 +12,11 @@ from typing import IO, Any
 from treeio.errors import ModelFormatError
 from treeio.files import StrPath
 from treeio.formats import lookalikes, ubjson
+from treeio.formats.archive.container import is_archive
+from treeio.formats.archive.reader import read_archive
+from treeio.formats.catboost.reader import read_catboost
 from treeio.formats.documents import parse_json
+from treeio.formats.lightgbm.dump import read_lightgbm_dump
 from treeio.formats.lightgbm.reader import read_lightgbm
 from treeio.formats.xgboost.reader import read_xgboost
 from treeio.layout import Ensemble, limits
@@ -24,13 +28,14 @@ def read(source: ModelSource) -> Ensemble:
     """Read a model from a path, from bytes or from an open file. Any of them may be gzipped."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "The model")
     try:
-        return _parse(_content(source))
+        return _parse(content(source))
     except ModelFormatError as error:
         advice = "" if str(error).endswith((".", "?")) else ". Get a fresh copy, or save the model again."
         raise ModelFormatError(f"{name}: {error}{advice}") from error.__cause__
 
 
-def _content(source: ModelSource) -> bytes:
+def content(source: ModelSource) -> bytes:
+    """The model's bytes, unzipped."""
     if isinstance(source, str | os.PathLike):
         _check_size(Path(source).stat().st_size)
         with Path(source).open("rb") as file:
@@ -67,6 +72,8 @@ def _check_size(size: int) -> None:
 
 
 def _parse(data: bytes) -> Ensemble:
+    if is_archive(data):
+        return read_archive(data)
     data = data.removeprefix(BOM_UTF8)
     if re.match(rb"\s*tree\r?\n", data):
         return read_lightgbm(data)
@@ -82,4 +89,8 @@ def _from_document(document: dict[str, Any], encoding: str) -> Ensemble:
         return read_xgboost(document["Model"], f"{encoding} memory snapshot")
     if "learner" in document:
         return read_xgboost(document, encoding)
+    if "tree_info" in document and "max_feature_idx" in document:
+        return read_lightgbm_dump(document)
+    if "features_info" in document:
+        return read_catboost(document)
     raise ModelFormatError(lookalikes.explain_document(document, encoding))

@@ -71,8 +71,11 @@ def without_zero_splits(ensemble: Ensemble) -> Ensemble:
 
 
 @np.errstate(over="ignore")
-def without_missing_value(ensemble: Ensemble) -> Ensemble:
-    """Build `Ensemble.missing` into the splits, for a target in which only NaN is missing. That copies subtrees."""
+def without_missing_value(ensemble: Ensemble, only: Bools | None = None) -> Ensemble:
+    """Build `Ensemble.missing` into the splits, for a target in which only NaN is missing. That copies subtrees.
+
+    `only` marks the splits to rewrite, if the others take care of that value themselves.
+    """
     if math.isnan(ensemble.missing):
         return ensemble
     advice = (
@@ -83,12 +86,15 @@ def without_missing_value(ensemble: Ensemble) -> Ensemble:
     lost_in_band = ensemble.conventions.zero_band > 0 and abs(marker) <= ensemble.conventions.zero_band
     if ensemble.trees.linear or ensemble.coefficients is not None or math.isinf(marker) or lost_in_band:
         raise ConversionError(f"The model cannot be written, because {advice}.")
-    ensemble = without_zero_splits(ensemble)
+    if only is None:
+        ensemble = without_zero_splits(ensemble)
     trees, rules = ensemble.trees, fold(ensemble)
     strays = np.zeros(trees.n_nodes, bool)
     sides = goes_left(trees, rules, trees.splits, np.full(len(trees.splits), marker))
     strays[trees.splits] = sides != rules.missing_left[trees.splits]
-    return _isolate(replace(ensemble, missing=math.nan), strays, marker, marker, advice)
+    return _isolate(
+        replace(ensemble, missing=math.nan), strays if only is None else strays & only, marker, marker, advice
+    )
 
 
 def with_empty_trees(trees: Trees, outputs: Ints) -> Trees:

@@ -1,6 +1,7 @@
 """Universal Binary JSON, as XGBoost uses it. Typed arrays become NumPy views of the file."""
 
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ _MAX_NESTING = 64
 _CODES = {b"i": ">b", b"U": ">B", b"I": ">h", b"l": ">i", b"L": ">q", b"d": ">f", b"D": ">d"}
 _SCALARS = {marker: struct.Struct(code) for marker, code in _CODES.items()}
 _DTYPES = {marker: np.dtype(code) for marker, code in _CODES.items()}
+_MARKERS = {dtype: marker for marker, dtype in _DTYPES.items()}
 _CONSTANTS = {b"T": True, b"F": False, b"Z": None}
 _LENGTH = struct.Struct(">cq")
 
@@ -90,3 +92,38 @@ class _Decoder:
         if not self._skip(b"#"):
             raise self.broken("an array has no length")
         return [self.value(nesting) for _ in range(self._length())]
+
+
+def encode(value: Any) -> bytes:
+    """NumPy arrays become typed arrays, and lists untyped ones. XGBoost tells the two apart."""
+    return b"".join(_encoded(value))
+
+
+def _encoded(value: Any) -> Iterator[bytes]:
+    match value:
+        case np.ndarray():
+            dtype = value.dtype.newbyteorder(">")
+            yield b"[$%b#%b%b" % (_MARKERS[dtype], _LENGTH.pack(b"L", len(value)), value.astype(dtype).tobytes())
+        case dict():
+            yield b"{"
+            for key, item in value.items():
+                yield _encoded_text(key)
+                yield from _encoded(item)
+            yield b"}"
+        case list():
+            yield b"[#" + _LENGTH.pack(b"L", len(value))
+            for item in value:
+                yield from _encoded(item)
+        case str():
+            yield b"S" + _encoded_text(value)
+        case None | bool():
+            yield next(marker for marker, constant in _CONSTANTS.items() if constant is value)
+        case int():
+            yield b"L" + _SCALARS[b"L"].pack(value)
+        case _:
+            yield b"d" + _SCALARS[b"d"].pack(value)
+
+
+def _encoded_text(text: str) -> bytes:
+    data = text.encode()
+    return _LENGTH.pack(b"L", len(data)) + data

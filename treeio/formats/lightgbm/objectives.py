@@ -1,10 +1,12 @@
 """LightGBM's `objective=` line."""
 
+from dataclasses import replace
 from typing import Any
 
 from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section
-from treeio.layout import Link, Objective
+from treeio.formats.naming import refuse_link
+from treeio.layout import Link, Objective, Task
 
 OBJECTIVES = {
     "regression": ("squared_error", Link.IDENTITY),
@@ -72,3 +74,40 @@ def _settings(loss: str, parameters: Section) -> dict[str, Any]:
     if loss == "tweedie" and "tweedie_variance_power" in parameters:
         return {"tweedie_power": parameters.parse("tweedie_variance_power", float)}
     return {}
+
+
+def objective_line(objective: Objective, n_outputs: int) -> str:
+    """What follows `objective=`: the same link, and the same loss if LightGBM has it. Empty for no objective."""
+    link, single = objective.link, n_outputs == 1
+    same = next((name for name, meaning in OBJECTIVES.items() if meaning == (objective.loss, link)), None)
+    if link is Link.IDENTITY:
+        nearest = {Task.REGRESSION: "regression", Task.RANKING: "lambdarank"}.get(objective.task, "")
+        name = "huber" if objective.loss == "pseudo_huber" else same or nearest
+        return name if single and name != "custom" else ""
+    if link is Link.SIGMOID:
+        if single and same == "cross_entropy" and objective.scale == 1:
+            return same
+        return f"{'binary' if single else f'multiclassova num_class:{n_outputs}'} sigmoid:{objective.scale:.17g}"
+    if link is Link.SOFTMAX:
+        return f"multiclass num_class:{n_outputs}"
+    if single and link is Link.SIGNED_SQUARE:
+        plain = objective_line(replace(objective, link=Link.IDENTITY), 1)
+        return f"{plain if plain in ('regression_l1', 'fair', 'quantile', 'mape') else 'regression'} sqrt"
+    if single and link in (Link.EXP, Link.SOFTPLUS):
+        return same or ("poisson" if link is Link.EXP else "cross_entropy_lambda")
+    raise refuse_link(objective, n_outputs, "LightGBM")
+
+
+def objective_parameters(line: str, objective: Objective, n_outputs: int) -> dict[str, str]:
+    """What `refit` and further training read instead of the objective's line."""
+    name, settings = line.partition(" ")[0] or "custom", objective.settings
+    parameters: dict[str, Any] = {"objective": name, "num_class": n_outputs}
+    if name in ("binary", "multiclassova"):
+        parameters["sigmoid"] = objective.scale
+    if name == "quantile" and settings.get("quantiles"):
+        parameters["alpha"] = settings["quantiles"][0]
+    if name == "huber" and "huber_delta" in settings:
+        parameters["alpha"] = settings["huber_delta"]
+    if name == "tweedie" and "tweedie_power" in settings:
+        parameters["tweedie_variance_power"] = settings["tweedie_power"]
+    return {key: str(value) for key, value in parameters.items()}

@@ -17,6 +17,16 @@ CONVENTIONS = Conventions(
 _CONVENTIONS_OF_2017 = Conventions(
     integer_precision="float32", zero_band=float(np.float32(1e-20)), negative_fraction_is_category_zero=True
 )
+_KEPT_HEADER_KEYS = (
+    "version",
+    "label_index",
+    "objective",
+    "sigmoid",
+    "average_output",
+    "feature_names",
+    "feature_infos",
+    "monotone_constraints",
+)
 
 
 def read_lightgbm(data: bytes) -> Ensemble:
@@ -51,9 +61,20 @@ def read_lightgbm(data: bytes) -> Ensemble:
             format="text",
             version=header.content.get("version"),
             parameters=parameters.content,
-            details={"header": header.content, "pandas_categorical": label_lists},
+            counts_gainless_splits=False,
+            details={
+                "header": {key: header.content[key] for key in _KEPT_HEADER_KEYS if key in header},
+                "pandas_categorical": label_lists,
+                "shrinkage": [_shrinkage(block) for block in blocks],
+            },
         ),
     )
+
+
+def _shrinkage(block: bytes) -> str:
+    """It plays no part in scoring, but `refit` multiplies new leaves by it."""
+    found = re.match(rb"\nshrinkage=([-+.\deE]+)", block[block.rfind(b"\nshrinkage=") :])
+    return found[1].decode() if found else "1"
 
 
 def _text(data: bytes) -> str:

@@ -1,11 +1,14 @@
 """XGBoost's objectives: the loss, the link, and the margin that a base score stands for."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section
+from treeio.formats.naming import refuse_link
 from treeio.formats.xgboost.floats import as_float32, log32
 from treeio.layout import Link, Objective
 from treeio.layout.arrays import Floats
@@ -34,6 +37,16 @@ OBJECTIVES = {
     "rank:map": ("rank_map", Link.IDENTITY),
     "survival:cox": ("cox", Link.EXP),
     "survival:aft": ("aft", Link.EXP),
+}
+
+_NEAREST_LOSS = {"huber": "pseudo_huber", "fair": "pseudo_huber", "rank_xendcg": "lambdarank"}
+_USUAL_NAME = {
+    Link.IDENTITY: "reg:squarederror",
+    Link.SIGMOID: "binary:logistic",
+    Link.EXP: "count:poisson",
+    Link.STEP: "binary:hinge",
+    Link.SOFTMAX: "multi:softprob",
+    Link.ARGMAX: "multi:softmax",
 }
 
 
@@ -91,3 +104,54 @@ def base_margin(base_score: list[float], objective: Objective, version: Version,
     if np.isnan(margin).any():
         raise ModelFormatError(f"the base score {base_score[:5]} is impossible for {objective.name}")
     return margin
+
+
+def write_objective(objective: Objective, n_outputs: int, details: Section, version: Version) -> dict[str, Any]:
+    """The block that the model came with if it still describes it, or else one with the same link."""
+    if "objective" in details and read_objective(details.section("objective"), version, n_outputs) == objective:
+        block = details.get("objective", dict)
+    else:
+        block = {"name": _nearest_name(objective, n_outputs)}
+    settings = objective.settings
+    # Some releases cannot load an objective without its group of parameters, and others no longer write it.
+    groups: dict[str, dict[str, Any]] = {
+        r"reg:(squared.*|linear|logistic|gamma)|binary:logi.*": {"reg_loss_param": {"scale_pos_weight": 1}},
+        "multi:.*": {"softmax_multiclass_param": {"num_class": n_outputs}},
+        "count:poisson": {"poisson_regression_param": {"max_delta_step": 0.7}},
+        "reg:tweedie": {"tweedie_regression_param": {"tweedie_variance_power": settings.get("tweedie_power", 1.5)}},
+        "reg:pseudohubererror": {"pseudo_huber_param": {"huber_slope": settings.get("huber_delta", 1)}},
+        "reg:quantileerror": {"quantile_loss_param": {"quantile_alpha": settings.get("quantiles")}},
+        "rank:.*": {"lambda_rank_param": {"num_pairsample": 1, "fix_list_weight": 0}},
+    }
+    needed = next((group for pattern, group in groups.items() if re.fullmatch(pattern, block["name"])), {})
+    return {name: {key: str(value) for key, value in group.items()} for name, group in needed.items()} | block
+
+
+def _nearest_name(objective: Objective, n_outputs: int) -> str:
+    loss, link = _NEAREST_LOSS.get(objective.loss, objective.loss), objective.link
+    if loss == "quantile" and len(objective.settings.get("quantiles", ())) != 1:
+        loss = "squared_error"
+    # These need parameters that only XGBoost records, or take one output only.
+    if loss not in ("aft", "expectile") and (n_outputs == 1 or link is not Link.IDENTITY):
+        for name, meaning in OBJECTIVES.items():
+            if meaning == (loss, link):
+                return name
+    if link not in _USUAL_NAME:
+        raise refuse_link(objective, n_outputs, "XGBoost")
+    return _USUAL_NAME[link]
+
+
+def write_base_score(margin: Floats, block: dict[str, Any], details: Section, version: Version) -> str | None:
+    """A base score that gives exactly this margin, in old releases and new. `None` if it must go into the trees."""
+    objective = read_objective(Section(block), version, len(margin))
+    neutral = {Link.SIGMOID: 0.5, Link.EXP: 1.0}.get(objective.link, 0.0)
+    with np.errstate(over="ignore"):
+        margin = margin.astype(np.float32)
+    stored = [details.floats("base_score").tolist()] if "base_score" in details else []
+    for score in (*stored, [neutral], [float(margin[0])]):
+        with suppress(ModelFormatError):
+            if all((base_margin(score, objective, rules, len(margin)) == margin).all() for rules in (version, (9999,))):
+                # Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits.
+                words = [np.format_float_scientific(np.float32(value), trim="-").upper() for value in score]
+                return words[0] if len(set(words)) == 1 else f"[{','.join(words)}]"
+    return None

@@ -9,7 +9,7 @@ from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section, parse_json
 from treeio.formats.xgboost import objectives
 from treeio.formats.xgboost.floats import as_float32
-from treeio.formats.xgboost.labels import read_labels
+from treeio.formats.xgboost.labels import label_details, read_labels
 from treeio.formats.xgboost.trees import read_trees
 from treeio.layout import Conventions, Ensemble, Features, Label, Objective, Source, Task, Trees, limits
 from treeio.layout.arrays import Floats, Ints
@@ -45,7 +45,7 @@ def read_xgboost(document: Any, encoding: str) -> Ensemble:
     base_score = sizes.parse("base_score", objectives.number_list)
 
     attributes = Section({key: str(value) for key, value in learner.get("attributes", dict, {}).items()}, "attributes")
-    wrapper = _wrapper_state(attributes)
+    wrapper = wrapper_state(attributes)
     round_start = _round_start(model, trees, attributes, n_outputs)
     best_rounds = attributes.parse("best_iteration", int, -1) + 1
     return Ensemble(
@@ -65,6 +65,9 @@ def read_xgboost(document: Any, encoding: str) -> Ensemble:
                 "base_score": base_score,
                 "objective": learner.section("objective").content,
                 "feature_types": learner.get("feature_types", list, []),
+                "boost_from_average": sizes.parse("boost_from_average", str, "0"),
+                "boosted_rounds": model.parse("boosted_rounds", int, 1),
+                **label_details(model, features.damaged_labels),
             },
         ),
         # A sliced model keeps the best iteration of the model that it was cut from.
@@ -131,7 +134,7 @@ def _coefficients(model: Section, n_features: int, n_outputs: int) -> Floats:
     return weights.reshape(-1, n_outputs)
 
 
-def _wrapper_state(attributes: Section) -> dict[str, Any]:
+def wrapper_state(attributes: Section) -> dict[str, Any]:
     """What the scikit-learn wrapper saved of itself: everything up to 1.7, next to nothing since."""
     return attributes.parse("scikit_learn", lambda text: Section(parse_json(text.encode())).content, "{}")
 

@@ -1,0 +1,159 @@
+"""Compare two models tree by tree, so that each probe walks two trees instead of all of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from treeio.conversion.probes import Probes
+from treeio.layout.arrays import Bools, Floats, Ints
+
+_BLOCK = 4096
+
+
+class Side:
+    """One model's probes, and its leaves in terms that a conversion does not change."""
+
+    def __init__(self, probes: Probes, factor: float) -> None:
+        ensemble, trees = probes.ensemble, probes.trees
+        self.probes, self.trees = probes, trees
+        self.real_trees = np.flatnonzero(np.diff(trees.start) > 1)
+        self.own_value = probes.rules.value.astype(np.float64) * factor
+        if linear := trees.linear:  # A linear leaf counts as its value at one arbitrary point, added to its plain one.
+            terms = linear.coefficients * np.sqrt(linear.features.items + 2.0)
+            at_point = linear.constant + np.bincount(linear.features.owner, terms, trees.n_nodes)
+            self.own_value += np.where(linear.features.sizes > 0, at_point, 0)[:, None] * factor
+
+        # Formats differ in where they keep a constant, so all of it goes to each output's first real tree.
+        columns = trees.output[:, None] + np.arange(trees.leaf_width)
+        constant, stumps = ensemble.base_margin * factor, np.diff(trees.start) == 1
+        np.add.at(constant, columns[stumps], self.own_value[trees.roots[stumps]])
+        first = self.real_trees[np.unique(trees.output[self.real_trees], return_index=True)[1]]
+        self.shift = np.zeros(columns.shape)
+        self.shift[first] = constant[columns[first]]
+
+    def value(self, leaves: Ints) -> Floats:
+        return self.own_value[leaves] + self.shift[self.trees.tree[leaves]]
+
+    def leaves(self, trees: Ints, rows: Floats, column_of: Ints) -> Ints:
+        """Where each row ends in the tree beside it."""
+        node = self.trees.roots[trees]
+        walking = np.arange(len(node))
+        while len(walking):
+            at = node[walking]
+            node[walking] = at = self.probes.child(at, rows[walking, column_of[self.trees.feature[at]]])
+            walking = walking[~self.trees.is_leaf[at]]
+        return node
+
+
+class Parting(NamedTuple):
+    """Where a row's paths part: a split, or else the leaf itself. `None` where a model has no such tree."""
+
+    nodes: tuple[int | None, int | None]
+    features: Ints
+    """Those that the row's paths test."""
+
+
+@dataclass(frozen=True)
+class TreePairs:
+    """The n-th tree with splits of each output in one model is paired with the same in the other."""
+
+    sides: tuple[Side, Side]
+    epsilon: float
+
+    def suspects(self, side: int) -> Ints:
+        """The probes of one model on which a tree and its partner differ, or that have no partner to try."""
+        own, other = self.sides[side], self.sides[1 - side]
+        tree = own.trees.tree[own.probes.split]
+        partner = _partners(own, other)[tree]
+        suspect, paired = partner < 0, np.flatnonzero(partner >= 0)
+        for first in range(0, len(paired), _BLOCK):
+            block = paired[first : first + _BLOCK]
+            rows, column_of = _narrow_rows(own.probes, block)
+            leaves = own.leaves(tree[block], rows, column_of), other.leaves(partner[block], rows, column_of)
+            suspect[block] = self._differ(own, leaves[0], other.value(leaves[1]))
+        return np.flatnonzero(suspect)
+
+    def locate(self, rows: tuple[Floats, Floats]) -> Parting | None:
+        """The tree that differs most on a row, given as each model encodes it."""
+        reached = []
+        for side, row in zip(self.sides, rows, strict=True):
+            leaves = np.full(len(side.trees), -1)
+            tiled = np.broadcast_to(row, (len(side.real_trees), len(row)))
+            leaves[side.real_trees] = side.leaves(side.real_trees, tiled, np.arange(len(row)))
+            reached.append(leaves)
+        first, second = self.sides
+        partner = _partners(first, second)
+        paired = np.flatnonzero(partner >= 0)
+        own, other = reached[0][paired], reached[1][partner[paired]]
+        # Leaves that are equal but for the models' constants mean that the constants differ, not the tree.
+        differs = self._differ(first, own, second.value(other))
+        differs &= (first.own_value[own] != second.own_value[other]).any(axis=1)
+        if differs.any():
+            worst = np.where(differs, np.abs(first.value(own) - second.value(other)).max(axis=1), -1).argmax()
+            paths = _path(first, own[worst]), _path(second, other[worst])
+            nodes = (
+                self._fork(first, paths[0], second.value(other[[worst]])),
+                self._fork(second, paths[1], first.value(own[[worst]])),
+            )
+            return Parting(nodes, np.union1d(first.trees.feature[paths[0][1:]], second.trees.feature[paths[1][1:]]))
+        for side, (own_side, other_side) in enumerate([(first, second), (second, first)]):
+            if len(lone := own_side.real_trees[_partners(own_side, other_side)[own_side.real_trees] < 0]):
+                path = _path(own_side, reached[side][lone[0]])
+                return Parting(
+                    (None, path[0]) if side else (path[0], None), np.unique(own_side.trees.feature[path[1:]])
+                )
+        return None
+
+    @np.errstate(invalid="ignore")
+    def _differ(self, side: Side, leaves: Ints, other: Floats) -> Bools:
+        value = side.value(leaves)
+        allowed = 2 * self.epsilon * (np.abs(side.own_value[leaves]) + np.abs(side.shift[side.trees.tree[leaves]]))
+        return np.any((value != other) & ~(np.abs(value - other) <= allowed), axis=1)
+
+    def _fork(self, side: Side, path: list[int], wanted: Floats) -> int:
+        """The last split on the path from which a leaf with the other model's value can be reached, else the leaf."""
+        trees = side.trees
+        nodes = np.arange(*trees.start[trees.tree[path[0]] :][:2])
+        leaves = nodes[trees.is_leaf[nodes]]
+        above = leaves[~self._differ(side, leaves, wanted)]
+        leads_there = set()
+        while len(above := np.unique(trees.parent[above[trees.parent[above] >= 0]])):
+            leads_there.update(above.tolist())
+        return next((node for node in path if node in leads_there), path[0])
+
+
+def _partners(own: Side, other: Side) -> Ints:
+    """For each tree, its partner in the other model, or -1."""
+
+    def keys(side: Side) -> tuple[Ints, Ints]:
+        trees = side.real_trees[np.argsort(side.trees.output[side.real_trees], kind="stable")]
+        output = side.trees.output[trees].astype(np.int64)
+        return trees, output << 32 | np.arange(len(trees)) - np.searchsorted(output, output)
+
+    (own_trees, own_keys), (other_trees, other_keys) = keys(own), keys(other)
+    _, here, there = np.intersect1d(own_keys, other_keys, assume_unique=True, return_indices=True)
+    partner = np.full(len(own.trees), -1)
+    partner[own_trees[here]] = other_trees[there]
+    return partner
+
+
+def _narrow_rows(probes: Probes, chosen: Ints) -> tuple[Floats, Ints]:
+    """These probes with a column for just the features that they set, and a column of zeros for all others."""
+    cells = probes.cells(chosen)
+    used = np.zeros(probes.ensemble.features.count, bool)
+    for _, feature, _ in cells:
+        used[feature] = True
+    column_of = np.cumsum(used) * used
+    rows = np.zeros((len(chosen), used.sum() + 1))
+    for row, feature, value in cells:
+        rows[row, column_of[feature]] = value
+    return rows, column_of
+
+
+def _path(side: Side, leaf: int) -> list[int]:
+    """From a leaf up to its root."""
+    path = [int(leaf)]
+    while (parent := int(side.trees.parent[path[-1]])) >= 0:
+        path.append(parent)
+    return path

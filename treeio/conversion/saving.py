@@ -1,0 +1,76 @@
+"""Write a model to a file, but only after proving that what was written agrees with it."""
+
+import gzip
+from dataclasses import replace
+from difflib import get_close_matches
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from treeio.conversion.verification import Verification, verify
+from treeio.errors import ConversionError, InputError, ModelFormatError
+from treeio.files import StrPath, replacing
+from treeio.formats.reading import read
+from treeio.formats.writing import Format, choose_format
+from treeio.layout import Ensemble, Objective, Rounds
+
+
+def save(
+    ensemble: Ensemble,
+    path: StrPath,
+    format: str | None = None,
+    rounds: Rounds = None,
+    *,
+    margin: bool = False,
+    missing: float | None = None,
+    codes: bool = False,
+    data: Any = None,
+    native: bool = False,
+    **options: Any,
+) -> Verification | None:
+    """Returns the proof, or `None` for a format that treeio cannot read back."""
+    target = choose_format(path, format)
+    _check_options(target, options, wants_proof=data is not None or native)
+    ensemble = _as_asked(ensemble, rounds, margin, missing, codes)
+    with replacing(path) as draft:
+        written = target.write(ensemble, **options)
+        proof = _prove(ensemble, written, target, data, native) if target.readable else None
+        draft.write_bytes(gzip.compress(written, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else written)
+    return proof
+
+
+def _check_options(target: Format, options: dict[str, Any], wants_proof: bool) -> None:
+    known = list(dict.fromkeys([*target.options, "rounds", "margin", "missing", "codes"]))
+    known += ["data", "native"] * target.readable
+    for name in options:
+        if name not in known:
+            guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, 1))
+            raise InputError(f"The {target.name} format has no option {name!r}.{guess} It takes {', '.join(known)}.")
+    if wants_proof and not target.readable:
+        raise InputError(f"treeio cannot read {target.name} back to verify it. Leave out `data` and `native`.")
+
+
+def _as_asked(ensemble: Ensemble, rounds: Rounds, margin: bool, missing: float | None, codes: bool) -> Ensemble:
+    if rounds is not None:
+        ensemble = replace(ensemble.up_to(rounds), stops_at_best=False)
+    if margin:
+        ensemble = replace(ensemble, objective=Objective("margin"), classes=None)
+    if missing is not None:
+        if not isinstance(missing, Real):
+            raise InputError(f"`missing` must be a number, not {missing!r}.")
+        ensemble = replace(ensemble, missing=float(missing))
+    if codes:
+        features = replace(ensemble.features, labels={}, damaged_labels=frozenset(), unpaired_labels=())
+        ensemble = replace(ensemble, features=features)
+    return ensemble
+
+
+def _prove(ensemble: Ensemble, written: bytes, target: Format, data: Any, native: bool) -> Verification:
+    try:
+        copy = read(written)
+    except ModelFormatError as error:
+        raise ConversionError(f"Nothing was written, as the {target.name} file would not load. {error}") from error
+    proof = verify(ensemble, written if native else copy, data, native)
+    if not proof:
+        raise ConversionError(f"Nothing was written, as the {target.name} file would answer differently.\n{proof}")
+    return proof
