@@ -44,7 +44,7 @@ def _advice(model: Any) -> str:
     if hasattr(model, "best_estimator_"):
         return "it is a search over models. Pass its `best_estimator_`."
     if hasattr(model, "named_steps"):
-        return "treeio does not run a pipeline's transformers. Pass `pipeline[-1]`, and score `pipeline[:-1].transform(X)`."
+        return "treeio does not run transformers. Pass `pipeline[-1]`, and score `pipeline[:-1].transform(X)`."
     return (
         "treeio reads the boosters and estimators of XGBoost, LightGBM and CatBoost, and scikit-learn's "
         "HistGradientBoosting, GradientBoosting, RandomForest, ExtraTrees and DecisionTree estimators."

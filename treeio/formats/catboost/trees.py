@@ -9,6 +9,7 @@ import numpy as np
 from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section, numbers
 from treeio.formats.nested import flatten
+from treeio.formats.rewrites import summed_upwards
 from treeio.layout import Ragged, SplitKind, Trees, arrange, limits
 from treeio.layout.arrays import Floats, Ints, offsets, spans
 
@@ -73,9 +74,7 @@ def read_trees(root: Section, columns: Columns, scale: float) -> Trees:
         categories=Ragged(offsets(one_hot), test["code"][one_hot]),
         weight=scale,
     )
-    for level in reversed(trees.levels[1:]):
-        cover[trees.parent[level[::2]]] = cover[level[::2]] + cover[level[1::2]]
-    return replace(trees, cover=cover)
+    return replace(trees, cover=summed_upwards(trees, cover))
 
 
 def _oblivious(root: Section) -> _Shape:

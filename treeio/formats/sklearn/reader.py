@@ -31,12 +31,13 @@ def read_forest(estimator: Any) -> Ensemble:
     members, encoding = getattr(estimator, "estimators_", [estimator]), read_encoding(estimator)
     trees = read_exact_trees(members, encoding, is_classifier=is_classifier, output=0, weight=1 / len(members))
     criterion = str(estimator.criterion)
+    loss = _loss(estimator, criterion.replace("friedman_mse", "squared_error"))
     return Ensemble(
         trees=trees,
         round_start=np.array([0, len(trees)]),
         base_margin=np.zeros(trees.leaf_width),
         features=encoding.features,
-        objective=Objective(criterion, _loss(estimator, criterion.replace("friedman_mse", "squared_error"))),
+        objective=Objective(criterion, "class_share" if loss == "binary" else loss),
         conventions=_FLOAT32_INPUTS,
         source=_source(estimator),
         classes=class_labels(estimator),
