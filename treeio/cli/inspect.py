@@ -11,7 +11,7 @@ from treeio.cli.table_options import LabelsOption, load_labelled
 
 def inspect(
     model: ModelArgument,
-    full: Annotated[bool, typer.Option("--all", help="Show every feature and parameter.")] = False,
+    full: Annotated[bool, typer.Option("--all", help="Show every feature, label and parameter.")] = False,
     labels: LabelsOption = None,
     as_json: JsonOption = False,
 ) -> None:

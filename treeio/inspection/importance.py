@@ -113,7 +113,7 @@ class Importance(Result):
             [
                 shortened(self.features[feature], 60),
                 percent(self.share[feature]),
-                *(rounded(getattr(self, measure)[feature], 5) for measure in measures),
+                *(rounded(getattr(self, measure)[feature], 4, ",") for measure in measures),
             ]
             for feature in self.order[: self.top]
         ]
@@ -128,7 +128,7 @@ class Importance(Result):
 
     def pairs_section(self) -> Section:
         rows = [
-            [shortened(first, 40), shortened(second, 40), f"{splits:,}", rounded(gain, 5)]
+            [shortened(first, 40), shortened(second, 40), f"{splits:,}", rounded(gain, 4, ",")]
             for first, second, splits, gain in self.pairs
         ]
         return Section("Pairs along paths", table=Table(["feature", "with", "splits", "total gain"], rows, "<<>>"))

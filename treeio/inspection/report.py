@@ -17,7 +17,7 @@ from treeio.inspection.importance import TREE_MEASURES
 from treeio.inspection.meaning import describe_output, describe_source, describe_task
 from treeio.inspection.phrases import Phrases, code_text
 from treeio.inspection.summary import Summary
-from treeio.inspection.text import counted, percent, printable, rounded
+from treeio.inspection.text import counted, percent, printable, rounded, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble
 
@@ -49,7 +49,7 @@ def build_report(ensemble: Ensemble, data: Any = None, title: str = "Model repor
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("treeio.inspection"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(printable=printable, rounded=rounded, percent=percent)
+    environment.filters.update(printable=printable, rounded=rounded, percent=percent, threshold=threshold_text)
     summary = Summary(ensemble, top=MOST_FEATURES)
     importance, used = summary.importance, summary.usage.is_used
     split_features = [feature for feature in importance.order.tolist() if used[feature]] if len(ensemble.trees) else []
@@ -74,7 +74,11 @@ def _split_chart(ensemble: Ensemble, usage: Usage, feature: int) -> dict[str, An
     if len(codes):
         top = np.argsort(-counts, kind="stable")[:6]
         labels = [(code_text(ensemble.features, feature, codes[i]), counts[i], counts[i] / counts.max()) for i in top]
-        return {"name": name, "labels": labels, "note": f"{counted(len(codes), 'category', 'categories')} listed"}
+        return {
+            "name": name,
+            "labels": labels,
+            "note": f"most listed of {len(codes):,} categories" if len(top) < len(codes) else "splits that list each",
+        }
     if not len(thresholds := usage.thresholds(feature)):
         return {"name": name, "note": "only on whether it is missing"}
     low, high = thresholds.min(), thresholds.max()

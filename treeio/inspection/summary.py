@@ -1,6 +1,7 @@
 """What a model predicts, from what, how, and what to watch out for."""
 
 import math
+import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -12,7 +13,7 @@ from treeio.inspection.importance import Importance
 from treeio.inspection.meaning import describe_formula, describe_output, describe_source, describe_task
 from treeio.inspection.text import counted, listing, percent, plain, rounded, shortened, threshold_text, vector
 from treeio.inspection.usage import Usage
-from treeio.layout import Ensemble
+from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Ints
 
 LEADING_PARAMETERS = (
@@ -36,11 +37,12 @@ class Summary(Result):
         self.not_recorded = find_gaps(ensemble)
 
     def in_full(self) -> "Summary":
-        """The same, showing every feature and parameter."""
-        return Summary(self._ensemble, self._ensemble.features.count + len(self._ensemble.source.parameters))
+        """The same, showing every feature, label and parameter."""
+        return Summary(self._ensemble, sys.maxsize)
 
     def sections(self) -> list[Section]:
-        parts = [self.overview(), self.parameters(), self.features(), self.gaps(), self.concerns()]
+        labels = self.labels(self._top) if self._top == sys.maxsize else None
+        parts = [self.overview(), self.parameters(), self.features(), labels, self.gaps(), self.concerns()]
         return [part for part in parts if part]
 
     def overview(self) -> Section:
@@ -81,7 +83,7 @@ class Summary(Result):
             low, high = feature["threshold_range"] or (math.nan, math.nan)
             span = "" if math.isnan(low) else " to ".join(dict.fromkeys(map(threshold_text, [low, high])))
             labels = feature["labels"]
-            labelled = f"{len(labels):,}: {shortened(', '.join(map(str, labels[:20])), 34)}" if labels else ""
+            labelled = _first_labels(labels) if labels else ""
             splits = f"{feature['splits']:,}" if len(self._ensemble.trees) else ""
             rows.append(
                 [shortened(feature["name"], 60), feature["type"], percent(feature["share"]), splits, span, labelled]
@@ -93,6 +95,16 @@ class Summary(Result):
             table=Table(["name", "type", share, "splits", "thresholds", "labels"], rows, "<<>><<"),
             note=f"... and {counted(hidden, 'more feature')} {_SEE_ALL}" if hidden else "",
         )
+
+    def labels(self, most: int) -> Section | None:
+        """The table of features has room only for the first few."""
+        features = self._ensemble.features
+        lists = [
+            (features.name(f), features.labels[f]) for f in self.importance.order[: self._top] if f in features.labels
+        ]
+        lists += [("(feature not recorded)", unpaired.labels) for unpaired in features.unpaired_labels[: self._top]]
+        points = [f"{name}: {listing(labels, most)}" for name, labels in lists]
+        return Section("Labels, in the order of their codes", points=points) if points else None
 
     def gaps(self) -> Section:
         return Section("Not recorded in the file", points=self.not_recorded)
@@ -178,3 +190,9 @@ class Summary(Result):
 
 def summarize(ensemble: Ensemble) -> Summary:
     return Summary(ensemble)
+
+
+def _first_labels(labels: tuple[Label, ...]) -> str:
+    """As many as fit in a cell of the table."""
+    ends = np.cumsum([len(str(label)) + 2 for label in labels[:12]])
+    return listing(labels, max(1, int((ends <= 30).sum())))

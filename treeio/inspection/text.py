@@ -32,13 +32,13 @@ def listing(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def rounded(value: float, digits: int = 6, sign: str = "") -> str:
-    """A number for reading. NaN, which stands for a statistic that is not recorded, is a dash."""
+def rounded(value: float, digits: int = 6, style: str = "") -> str:
+    """A number for reading, with "+" or "," as its style. NaN, a statistic that is not recorded, is a dash."""
     if math.isnan(value):
         return "-"
     if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:{sign}.0f}"
-    return f"{value + 0.0:{sign}.{digits}g}"
+        return f"{value:{style}.0f}"
+    return f"{value + 0.0:{style}.{digits}g}"
 
 
 def threshold_text(value: float) -> str:
@@ -48,9 +48,9 @@ def threshold_text(value: float) -> str:
     return "0" if abs(value) < 1e-19 else rounded(value)
 
 
-def vector(values: Iterable[float], digits: int = 6, sign: str = "") -> str:
+def vector(values: Iterable[float], digits: int = 6, style: str = "") -> str:
     """One number for each output."""
-    numbers = [rounded(value, digits, sign) for value in values]
+    numbers = [rounded(value, digits, style) for value in values]
     return numbers[0] if len(numbers) == 1 else f"[{listing(numbers, 6)}]"
 
 

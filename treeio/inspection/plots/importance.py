@@ -17,7 +17,7 @@ def plot_importance(ensemble: Ensemble, by: str = "total_gain", top: int = 20) -
     picture, axes = new_row_chart(title, [importance.features[feature] for feature in shown], quantity)
     bars = axes.barh(range(len(shown)), importance.values[shown], height=0.68, color=LOW)
     notes = [
-        rounded(importance.values[feature], 4)
+        rounded(importance.values[feature], 4, ",")
         if importance.by.startswith("mean")
         else percent(importance.share[feature])
         for feature in shown

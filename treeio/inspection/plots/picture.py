@@ -26,6 +26,7 @@ styled = matplotlib.rc_context(
         "svg.fonttype": "none",  # Text stays text, which can be searched and shows in any script.
         "svg.hashsalt": "treeio",
         "font.size": 9,
+        "text.hinting": "no_hinting",  # Text is then as wide at every resolution.
         **dict.fromkeys(["text.color", "ytick.labelcolor", "xtick.labelcolor"], INK),
         **dict.fromkeys(["axes.labelcolor", "xtick.color", "ytick.color"], MUTED),
         **dict.fromkeys(["axes.edgecolor", "grid.color"], FAINT),

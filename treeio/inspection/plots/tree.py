@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.textpath import text_to_path
 from rich.cells import cell_len
 
 from treeio.inspection.excerpt import Excerpt, whole_number
@@ -111,7 +112,7 @@ class _Drawing:
         leaves = values[trees.is_leaf]
         middle = 0 if leaves.min() < 0 < leaves.max() else np.median(leaves)
         strength = (values[self._ends] - middle) / (np.abs(leaves - middle).max() or 1)
-        return _TINTS(0.5 + 0.32 * strength * trees.is_leaf[self._ends])
+        return _TINTS(0.5 + 0.3 * np.sign(strength) * np.sqrt(np.abs(strength)) * trees.is_leaf[self._ends])
 
 
 def _draw_boxes(axes: Axes, x: Floats, y: Floats, width: Floats, fills: Any, edges: Any) -> None:
@@ -152,8 +153,8 @@ def _width(text: str) -> float:
 @cache
 def _advance(character: str) -> float:
     """Adding these up is far faster than laying out each text."""
-    font = get_font(findfont(FontProperties()))
-    if not font.get_char_index(ord(character)):
+    font = FontProperties(size=FONT)
+    if not get_font(findfont(font)).get_char_index(ord(character)):
         return 0.6 * FONT * cell_len(character)
-    font.set_size(FONT, 72)
-    return font.load_char(ord(character)).linearHoriAdvance / 65536 / getattr(font, "_hinting_factor", 1)
+    wide, narrow = (text_to_path.get_text_width_height_descent(f"|{text}|", font, False)[0] for text in (character, ""))
+    return wide - narrow
