@@ -1,0 +1,1 @@
+"""Exact SHAP values of a matrix of rows: path-dependent, pairwise and interventional."""

@@ -1,0 +1,1 @@
+"""Tables in, explanations out: SHAP values, reasons and partial dependence."""
