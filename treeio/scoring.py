@@ -24,6 +24,7 @@ class TableScorer:
         self.ensemble = ensemble
         self._scorer = Scorer(ensemble)
         self._encoder = Encoder(ensemble)
+        self._direct_array = np.ndarray if self._encoder.arrays_hold_codes else None
         self._encode_row = RowEncoder(self._encoder).encode
 
     def predict(
@@ -39,7 +40,7 @@ class TableScorer:
         if unseen != "warn":
             check_unseen(unseen)
         # One row takes microseconds, so its usual forms skip everything below.
-        if type(table) is np.ndarray:
+        if type(table) is self._direct_array:
             if (dtype := table.dtype) is _FLOAT32 or dtype is _FLOAT64:
                 if table.ndim == 2:
                     return self._scorer.predict(table, margin, threads, missing, base_margin)

@@ -7,7 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from treeio.layout import Label
+from treeio.layout.hashing import label_hash
 from treeio.tables.cells import as_number, is_missing, plain
 
 
@@ -44,7 +47,7 @@ class Codebook(dict[Any, float]):
     @cached_property
     def takes_numbers(self) -> bool:
         """Whether any number could be one of the labels."""
-        return any(as_number(label) is not None and not is_missing(label) for label in self.labels)
+        return not all(is_missing(as_number(label)) for label in self.labels)
 
     @cached_property
     def _by_text(self) -> dict[Hashable, float | None]:
@@ -54,7 +57,23 @@ class Codebook(dict[Any, float]):
     def _by_number(self) -> dict[Hashable, float | None]:
         """A reader that guesses types turns the label "007" into 7."""
         numbers = ((label, as_number(label)) for label in self.labels if isinstance(label, str))
-        return _unambiguous((_exact_number(label, n), self[label]) for label, n in numbers if n is not None)
+        return _unambiguous((_exact_number(label, n), self[label]) for label, n in numbers if not is_missing(n))
+
+
+class HashedCodebook(Codebook):
+    """For a model that stores only the hashes of the labels it tests. It cannot tell which others it was trained on."""
+
+    def __init__(self, hashes: Sequence[int]) -> None:
+        super().__init__(())
+        self._by_hash = {value: float(code) for code, value in enumerate(hashes)}
+
+    def __missing__(self, value: Any) -> float:
+        if not isinstance(value, str) and is_missing(value):
+            return math.nan
+        label = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(label, Label):
+            raise KeyError(value)
+        return self._by_hash.get(label_hash(label), math.nan)
 
 
 def _spelling(text: str) -> str:

@@ -7,6 +7,7 @@ regular goes through the `csv` module instead, which also knows each row's line.
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from itertools import chain
 
@@ -31,25 +32,35 @@ class Splitter:
         self.header = header
         self.floats: set[int] = set()
         """The columns to try as plain numbers first, which is quicker. All else is read as text."""
-        self.n_empty_rows = 0
-        """Rows of nothing but separators. They are skipped, like blank lines."""
+        self.n_trailing = 0
+        """How many rows of nothing but separators came after the data, as spreadsheets leave them."""
+        self._blank = f" \t\r\n{header.separator}".encode()
         self._keys = [str(position) for position in range(len(header.names))]
 
     def split(self, head: bytes, blocks: Iterator[bytes]) -> Iterator[Cells]:
         """At least one `Cells`, even if there are no rows."""
-        line, open_row = self.header.n_lines + 1, b""
+        line, rest = self.header.n_lines + 1, b""
         for lines in chain([head.split(b"\n", self.header.n_lines)[-1]], blocks):
-            block, open_row = open_row + lines, b""
+            block, rest = self._cut_after_data(rest + lines)
             if (frame := self._regular(block)) is not None:
-                yield self._without_empty_rows(frame, block, line)
+                yield Cells(frame, partial(self._line, block, line))
                 line += _count(block, "\n") if b'"' in block else frame.height
             else:
                 rows, starts, n_lines = self._records(block, line)
                 frame = pl.DataFrame(rows, dict.fromkeys(self._keys, pl.String), orient="row")
                 yield Cells(frame.with_columns(pl.all().replace("", None)), starts.__getitem__)
-                line, open_row = line + n_lines, block.split(b"\n", n_lines)[-1]
-        if open_row:
+                line, rest = line + n_lines, block.split(b"\n", n_lines)[-1] + rest
+        if rest.strip(self._blank):
             raise InputError(f"Line {line}: a quotation mark is never closed. Is the file cut short?")
+        self.n_trailing = sum(self.header.separator.encode() in row for row in BytesIO(rest))
+
+    def _cut_after_data(self, block: bytes) -> tuple[bytes, bytes]:
+        """Empty rows at the end of a block wait to see if more data follows."""
+        if block[block.rfind(b"\n", 0, -1) + 1 :].strip(self._blank):
+            return block, b""
+        end = len(block.rstrip(self._blank))
+        end = end and block.index(b"\n", end) + 1
+        return block[:end], block[end:]
 
     def _regular(self, block: bytes) -> pl.DataFrame | None:
         """The block as polars reads it, if every row has one cell for each column."""
@@ -74,13 +85,8 @@ class Splitter:
         except (pl.exceptions.PolarsError, OSError):  # It takes some text for the start of compressed data.
             return None
 
-    def _without_empty_rows(self, frame: pl.DataFrame, block: bytes, first_line: int) -> Cells:
-        if all(column.has_nulls() or column.dtype == pl.String for column in frame):
-            blank = pl.col(pl.String).str.strip_chars().fill_null("") == ""
-            rows = frame.height
-            frame = frame.remove(pl.all_horizontal(blank, pl.col(pl.Float64).is_null()))
-            self.n_empty_rows += rows - frame.height
-        return Cells(frame, lambda row: self._records(block, first_line)[1][row])
+    def _line(self, block: bytes, first_line: int, row: int) -> int:
+        return self._records(block, first_line)[1][row]
 
     def _records(self, block: bytes, first_line: int) -> tuple[list[list[str]], list[int], int]:
         """The rows, the line of each, and how many lines they take. A row whose quote is still open is left out."""
@@ -89,11 +95,9 @@ class Splitter:
         rows, starts, n_lines = [], [], 0
         try:
             for cells in reader:
-                if "".join(cells).strip():
-                    rows.append(self._fitted(cells, first_line + n_lines))
+                if max(1, len(cells)) >= len(self._keys) or _has_text(cells):
+                    rows.append(self._fitted(cells or [""], first_line + n_lines))
                     starts.append(first_line + n_lines)
-                elif len(cells) >= len(self._keys):
-                    self.n_empty_rows += 1
                 n_lines = reader.line_num
         except csv.Error as error:
             if str(error) != "unexpected end of data":

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,12 +13,12 @@ from treeio.errors import InputError
 from treeio.layout import Conventions, Ensemble, Features
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.tables import sparse
-from treeio.tables.cells import as_number, is_missing, listing
-from treeio.tables.codebook import Codebook
+from treeio.tables.codebook import Codebook, HashedCodebook
+from treeio.tables.coding import codes_of, holds_codes, no_labels, numbers_of
 from treeio.tables.columns import Column, Factor, Table, factorize, take_column
 from treeio.tables.frames import is_sparse, view
 from treeio.tables.names import check_width, match_features
-from treeio.tables.pairing import pair_from_table
+from treeio.tables.pairing import Labels, pair_from_table
 from treeio.tables.unseen import Tally, Unseen
 
 BLOCK_CELLS = 1 << 21
@@ -34,6 +33,8 @@ class Encoded:
     n_rows: int
     block_rows: int
     block: Callable[[int, int], Floats]
+    labels: Labels = field(default_factory=dict)
+    """The label lists that the model's file left open and this table paired."""
 
     def spans(self) -> list[tuple[int, int]]:
         """The first and last row of each block. An empty table has one empty block."""
@@ -52,6 +53,9 @@ class Encoder:
         self.features = model.features if isinstance(model, Ensemble) else model
         self.conventions = model.conventions if isinstance(model, Ensemble) else conventions or Conventions()
         self.codebooks = {feature: Codebook(labels) for feature, labels in self.features.labels.items()}
+        self.codebooks |= {feature: HashedCodebook(hashes) for feature, hashes in self.features.label_hashes.items()}
+        self.arrays_hold_codes = self.features.label_hashes.keys() <= self.features.labels.keys()
+        """Nobody can know the codes of labels that are stored only as hashes, so there an array holds labels too."""
         self.match = lru_cache(maxsize=16)(partial(match_features, self.features))
 
     def blocks(self, table: Any, unseen: Unseen = "warn") -> Iterator[Floats]:
@@ -77,6 +81,10 @@ class Encoder:
         """Blocks of a sparse matrix, with only the given features if there are any."""
         matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
         check_width(self.features, matrix.shape[1])
+        if not self.arrays_hold_codes:
+            raise InputError(
+                "This model's categories need their labels, so it cannot take a sparse matrix. Use a frame."
+            )
         rows = sparse.by_rows(matrix, features)
         absent = math.nan if self.conventions.absent_is_missing else 0.0
         block = partial(sparse.dense_block, rows, dtype=self._array_dtype(rows.dtype), absent=absent)
@@ -93,6 +101,9 @@ class Encoder:
         array = array.reshape(0, self.features.count) if array.shape == (1, 0) else array  # An empty list.
         check_width(self.features, array.shape[1])
         dtype = self._array_dtype(array.dtype)
+        if not self.arrays_hold_codes:
+            codebooks = {f: codebook for f, codebook in self.codebooks.items() if f not in self.features.labels}
+            return self._encode_columns(list(array.T), codebooks, Tally("warn"), None)
         if array.dtype == dtype:
             return Encoded(len(array), max(1, len(array)), lambda a, b: array if b - a == len(array) else array[a:b])
         return Encoded(len(array), _block_rows(array.shape[1]), lambda a, b: array[a:b].astype(dtype))
@@ -103,78 +114,37 @@ class Encoder:
         has_labels = self.codebooks or self.features.unpaired_labels
         if not has_labels and positions == list(range(width)) and (floats := table.floats()) is not None:
             return self._encode_array(floats)
-        columns = {feature: take_column(table, position) for feature, position in enumerate(positions)}
-        codebooks = self.codebooks
-        if self.features.unpaired_labels and n_rows:
-            codebooks = codebooks | {
-                f: Codebook(labels) for f, labels in pair_from_table(self.features, columns).items()
-            }
-        if missing is None and self._ensemble:
-            missing = self._ensemble.missing
+        columns = [take_column(table, position) for position in positions]
+        paired = pair_from_table(self.features, columns) if self.features.unpaired_labels and n_rows else {}
+        codebooks = self.codebooks | {feature: Codebook(labels) for feature, labels in paired.items()}
+        if self._ensemble:
+            missing = self._ensemble.missing_value(missing)
+        return replace(self._encode_columns(columns, codebooks, tally, missing), labels=paired)
+
+    def _encode_columns(
+        self, columns: list[Column], codebooks: dict[int, Codebook], tally: Tally, missing: float | None
+    ) -> Encoded:
         numbers = [
-            _codes(self.features.name(feature), factorize(column), codebooks[feature], tally, missing)
+            codes_of(self.features.name(feature), factorize(column), codebooks[feature], tally, missing)
             if feature in codebooks
             else self._numbers(feature, column)
-            for feature, column in columns.items()
+            for feature, column in enumerate(columns)
         ]
+        # A source that compares in float64 must see integers and doubles exactly.
         exact = np.result_type(np.float32, *{column.dtype for column in numbers})
         dtype = np.float32 if exact == np.float32 else self.conventions.input_precision
-        return Encoded(n_rows, _block_rows(len(numbers)), partial(_stack, numbers, dtype))
+        return Encoded(len(numbers[0]), _block_rows(len(numbers)), partial(_stack, numbers, dtype))
 
     def _numbers(self, feature: int, column: Column) -> Array:
         """The values of a feature that has no labels."""
         if not isinstance(column, Factor):
             return column
-        if feature in self.features.categorical and not _holds_codes(column):
-            if self._ensemble and feature not in self._ensemble.used_features:
-                return np.full(len(column.index), np.nan, np.float32)
-            raise InputError(
-                f"Column {self.features.name(feature)!r} holds labels. {no_labels(self.features, feature)}"
-            )
-        numbers = [as_number(value) for value in column.values]
-        if None in numbers and (bad := np.array([n is None for n in (*numbers, 0)])[column.index]).any():
-            raise InputError(
-                f"Row {bad.argmax()}, column {self.features.name(feature)!r}: "
-                f"{column.values[column.index[bad.argmax()]]!r:.60} is not a number. "
-                "Correct it, or give this feature's labels with model.with_labels if it was an ordered category."
-            )
-        return np.array([*numbers, np.nan], np.float64)[column.index]
-
-
-def no_labels(features: Features, feature: int) -> str:
-    """Why a categorical feature cannot take labels, and what to do."""
-    state = "damaged labels" if feature in features.damaged_labels else "no labels"
-    return (
-        f"The model file has {state} for this category, only codes. Give the labels in the order of training, "
-        f"with model.with_labels({{{features.name(feature)!r}: [...]}}) or --labels, or pass the codes as numbers."
-    )
-
-
-def _holds_codes(column: Factor) -> bool:
-    """Whether a column means the same with or without the labels that the model was trained with."""
-    if column.declared and list(column.values) != list(range(len(column.values))):
-        return not column.present()
-    return all(is_missing(v) or (not isinstance(v, str) and as_number(v) is not None) for v in column.values)
-
-
-def _codes(name: str, column: Factor, codebook: Codebook, tally: Tally, missing: float | None) -> Floats:
-    codes = np.array([*map(codebook.get, column.values), np.nan], np.float32)
-    if len(doubtful := np.flatnonzero(np.isnan(codes[:-1]))):
-        counts, unseen = column.counts(), []
-        for i in doubtful[counts[doubtful] > 0].tolist():
-            with suppress(KeyError):
-                codes[i] = codebook[column.values[i]]
-                continue
-            if missing is None or as_number(column.values[i]) != missing:
-                unseen.append(i)
-        if labels := [column.values[i] for i in unseen]:
-            if not codebook.takes_numbers and np.isnan(codes).all() and all(isinstance(v, int | float) for v in labels):
-                raise InputError(
-                    f"Column {name!r} holds numbers ({listing(labels, 3)}), but its labels are text "
-                    f"({listing(codebook.labels, 3)}). Give the labels, or pass codes in a NumPy array."
-                )
-            tally.add(name, labels, int(counts[unseen].sum()))
-    return codes.take(column.index)
+        name = self.features.name(feature)
+        if feature not in self.features.categorical or holds_codes(column):
+            return numbers_of(name, column)
+        if self._ensemble and feature not in self._ensemble.used_features:
+            return np.full(len(column.index), np.nan, np.float32)
+        raise InputError(f"Column {name!r} holds labels. {no_labels(self.features, feature)}")
 
 
 @np.errstate(over="ignore")

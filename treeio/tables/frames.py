@@ -148,6 +148,9 @@ def _records_table(records: Sequence[Any]) -> Table:
             row = next(row for row, record in enumerate(records) if key not in record)
             raise InputError(f"Row {row} has no {key!r}. Give None for a missing value.") from None
 
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, records))):
+        row = next(row for row, record in enumerate(records) if not isinstance(record, Mapping))
+        raise InputError(f"Row {row} is not a dict, as the first row is. Give every row in the same form.")
     keys = list(records[0])
     return Table(tuple(map(_name, keys)), (len(records), len(keys)), column)
 

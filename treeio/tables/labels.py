@@ -1,7 +1,9 @@
 """Give a model the category labels that its file lacks."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from treeio.errors import InputError
 from treeio.layout import Ensemble, Features, Label, LabelList
+from treeio.tables.cells import listing
 from treeio.tables.names import find_columns
 from treeio.tables.pairing import Labels, narrow, settle
 
@@ -32,15 +35,16 @@ def with_labels(ensemble: Ensemble, labels: Mapping[Any, Iterable[Any]]) -> Ense
 
 def find_feature(features: Features, key: object) -> int:
     """The feature with this name or position."""
+    names = [features.name(feature) for feature in range(features.count)]
     if not isinstance(key, Integral):
-        try:
-            return find_columns([str(key)], [features.name(feature) for feature in range(features.count)])[0]
-        except InputError:
-            if not str(key).isdecimal():  # The keys of a JSON file are always text.
-                raise
-    if not 0 <= (position := int(str(key))) < features.count:
-        raise InputError(f"There is no feature {key}: positions run from 0 to {features.count - 1}.")
-    return position
+        with suppress(InputError):
+            return find_columns([str(key)], names)[0]
+    if str(key).isdecimal() and int(str(key)) < features.count:  # The keys of a JSON file are always text.
+        return int(str(key))
+    nearest = get_close_matches(str(key), names[:5000], n=5, cutoff=0)
+    raise InputError(
+        f"There is no feature {key!r}. Give a position from 0 to {features.count - 1}, or a name: {listing(nearest)}."
+    )
 
 
 def _checked(key: object, values: Any) -> tuple[Label, ...]:

@@ -31,6 +31,16 @@ def match_features(features: Features, columns: Sequence[str] | None, width: int
     return list(range(width)) if columns is None else _by_position(columns)
 
 
+def feature_positions(features: Features, names: Sequence[str], spoken_for: set[int]) -> list[int]:
+    """The same, where row numbers and the columns `spoken_for` do not count against a model without names."""
+    if features.names is not None:
+        return find_columns(features.names, names)
+    positions = [position for position, name in enumerate(names) if not is_index(name)]
+    if len(positions) > features.count:
+        positions = [position for position in positions if position not in spoken_for]
+    return [positions[i] for i in match_features(features, [names[i] for i in positions], len(positions))]
+
+
 def check_width(features: Features, width: int) -> None:
     if width != features.count:
         how = f" ({listing(features.names)})" if features.names else " and no names, so they go by position"
@@ -88,12 +98,17 @@ def _by_position(columns: Sequence[str]) -> list[int]:
         raise InputError(
             f"The first column, {columns[0]!r}, holds row numbers, and this model takes columns by position. Drop it."
         )
-    matches = [match for name in columns if (match := _NUMBERED.fullmatch(loose(name)))]
-    numbers = [int(match[2]) for match in matches]
-    if len(matches) < len(columns) or numbers == sorted(set(numbers)):
-        return list(range(len(columns)))
-    if sorted(numbers) == list(range(len(columns))) and all(match[1] for match in matches):
+    matches = {i: match for i, name in enumerate(columns) if (match := _NUMBERED.fullmatch(loose(name)))}
+    numbers = [int(match[2]) for match in matches.values()]
+    shifts = [int(match[2]) - i for i, match in matches.items() if match[1]]
+    if len(shifts) == len(columns) and sorted(numbers) == list(range(len(columns))):
         return sorted(range(len(columns)), key=numbers.__getitem__)
+    if len(matches) == len(columns):
+        in_order = numbers == sorted(set(numbers))
+    else:  # Among other names, a default name must stand at its own number, counting from 0 or from 1.
+        in_order = len(shifts) < 2 or set(shifts) in ({0}, {1})
+    if in_order:
+        return list(range(len(columns)))
     raise InputError(
         f"This model has no feature names and takes columns by position, but the columns {listing(columns)} "
         "are out of order. Sort them, or pass an array if this is the order of training."

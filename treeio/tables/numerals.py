@@ -8,34 +8,38 @@ from treeio.errors import InputError
 from treeio.tables.cells import NUMBER_WORDS
 from treeio.tables.delimited import Cells
 
-_WITH_COMMA = r"^\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*$"
-_MAYBE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
+_FRACTION = r"^\s*[+-]?\d*[MARK]\d+([eE][+-]?\d+)?\s*$"
+_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}[MARK]\d{3}\s*$"
 
 
 class Numerals:
     """A file has one decimal mark. The first block that shows one decides."""
 
     def __init__(self, separator: str) -> None:
-        self._separator = separator
-        self.decimal_mark: str | None = None
+        self._usual_mark, self._other_mark = ",." if separator == ";" else ".,"
+        self._mark: str | None = None
+
+    @property
+    def points_are_decimal(self) -> bool:
+        return (self._mark or self._usual_mark) == "."
 
     def notice_mark(self, frame: pl.DataFrame) -> None:
-        """Look for the decimal mark in columns that should hold numbers."""
-        if self.decimal_mark or not frame.width:
+        """Look for the decimal mark in columns that should hold numbers. The unusual mark may stand for thousands."""
+        if self._mark or not frame.width:
             return
-        text = pl.col(pl.String).str
-        comma = text.contains(_WITH_COMMA)
-        if self._separator != ";":  # Elsewhere 1,234 may well be a thousand and more.
-            comma &= ~text.contains(_MAYBE_THOUSANDS)
-        if _anywhere(frame, comma):
-            self.decimal_mark = ","
-        elif _anywhere(frame, text.contains(r"\.\d"), pl.col(pl.Float64) % 1 > 0):
-            self.decimal_mark = "."
+        usual = _count(frame, _matches(_FRACTION, self._usual_mark))
+        if self._usual_mark == ".":
+            usual += _count(frame, (pl.col(pl.Float64) % 1).fill_nan(0) > 0)
+        other = _matches(_FRACTION, self._other_mark)
+        if _count(frame, other) > usual and _count(frame, other & ~_matches(_THOUSANDS, self._other_mark)):
+            self._mark = self._other_mark
+        elif usual:
+            self._mark = self._usual_mark
 
     def try_parse(self, column: pl.Series) -> pl.Series:
         """Text as numbers. A word for missing becomes NaN, and any other word null."""
         text = column
-        if self.decimal_mark == ",":  # A point may then mark thousands, so it must not pass for a decimal mark.
+        if not self.points_are_decimal:  # A point may then mark thousands, so it must not pass for a decimal mark.
             text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() > column.null_count():
@@ -67,10 +71,14 @@ class Numerals:
     def _mark_advice(self, cell: str) -> str | None:
         if not cell.strip(" +-").replace(",", "").replace(".", "").isdecimal():
             return None
-        mark = "a decimal comma, as the other cells do" if self.decimal_mark == "," else "a decimal point"
-        return f"Write it with {mark}, and without thousands separators."
+        mark = "point" if self.points_are_decimal else "comma"
+        return f"This file is read with a decimal {mark}. Use that throughout, and no thousands separators."
 
 
-def _anywhere(frame: pl.DataFrame, *conditions: pl.Expr) -> bool:
-    found = frame.select(condition.any() for condition in conditions)
-    return found.width > 0 and any(found.row(0))
+def _matches(pattern: str, mark: str) -> pl.Expr:
+    return pl.col(pl.String).str.contains(pattern.replace("MARK", mark))
+
+
+def _count(frame: pl.DataFrame, condition: pl.Expr) -> int:
+    counts = frame.select(condition.sum())
+    return int(sum(counts.row(0))) if counts.width else 0

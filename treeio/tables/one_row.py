@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from treeio.errors import InputError
 from treeio.layout.arrays import Floats
+from treeio.tables.codebook import Codebook
 from treeio.tables.encoder import Encoder
 
 
@@ -23,27 +25,42 @@ class RowEncoder:
         self._by_keys = lru_cache(maxsize=16)(self._getter)
         names = features.names or ()
         self._by_name = itemgetter(*names) if len(set(names)) == features.count > 1 else self._by_own_keys
-        self._is_decided = not features.unpaired_labels
+        lists = features.unpaired_labels
+        self._in_question = sorted({feature for unpaired in lists for feature in unpaired.candidates})
+        self._paired = lru_cache(maxsize=16)(self._pair)
 
     def encode(self, row: dict[Any, Any]) -> Floats | None:
         """A matrix of one row, or `None` for anything unusual, which `Encoder` then handles or explains."""
-        if not self._is_decided:
-            return None
         matrix = np.empty(self._shape)
         try:
             try:
                 values = [*self._by_name(row)]
             except KeyError:
                 values = self._by_own_keys(row)
-            for feature, codebook in self._codebooks:
+            codebooks = self._codebooks
+            if self._in_question:
+                codebooks = self._paired(*[f for f in self._in_question if type(values[f]) is str])
+            for feature, codebook in codebooks:
                 values[feature] = codebook[values[feature]]
             try:
                 self._pack(matrix, 0, *values)
             except struct.error:
                 self._pack(matrix, 0, *[math.nan if value is None else value for value in values])
-        except (KeyError, TypeError, OverflowError, struct.error):
+        except (KeyError, TypeError, OverflowError, InputError, struct.error):
             return None
         return matrix
+
+    def _pair(self, *text: int) -> list[tuple[int, Codebook]]:
+        """The codebooks for rows with text in these features: one for each open list, or the row is not usual."""
+        lists = self._encoder.features.unpaired_labels
+        if len(text) != len(lists) or any(
+            f not in unpaired.candidates for f, unpaired in zip(text, lists, strict=True)
+        ):
+            raise KeyError(text)
+        codebooks = [Codebook(unpaired.labels) for unpaired in lists]
+        if any(codebook.takes_numbers for codebook in codebooks):
+            raise KeyError(text)
+        return [*self._codebooks, *zip(text, codebooks, strict=True)]
 
     def _by_own_keys(self, row: dict[Any, Any]) -> list[Any]:
         return self._by_keys(tuple(row))(row)

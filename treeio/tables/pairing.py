@@ -46,7 +46,7 @@ def settle(lists: Sequence[Sequence[Label]], candidates: Sequence[Ints]) -> tupl
     return paired, tuple(LabelList(labels, tuple(features)) for labels, features in pairs if len(features) != 1)
 
 
-def pair_from_table(features: Features, columns: Mapping[int, Column]) -> Labels:
+def pair_from_table(features: Features, columns: Sequence[Column]) -> Labels:
     """Pair the lists that the file leaves open by what the table's columns hold."""
     lists = features.unpaired_labels
     in_question = {feature for unpaired in lists for feature in unpaired.candidates}

@@ -10,12 +10,14 @@ import polars as pl
 
 from treeio.errors import InputError
 from treeio.files import StrPath
-from treeio.layout import Ensemble, Features
+from treeio.layout import Ensemble
 from treeio.layout.arrays import Floats
-from treeio.tables.encoder import Encoder, no_labels
+from treeio.tables.coding import no_labels
+from treeio.tables.encoder import Encoder
 from treeio.tables.header import Header, header_by_shape, header_with_names
 from treeio.tables.inference import inferred
-from treeio.tables.names import find_columns, is_index, match_features
+from treeio.tables.names import feature_positions, find_columns, is_index
+from treeio.tables.pairing import Labels
 from treeio.tables.sources import Choice, Piece, naming, read_pieces
 from treeio.tables.unseen import Tally, Unseen
 
@@ -24,11 +26,13 @@ _ADVICE = "Correct it, or leave it empty if the value is missing."
 
 @dataclass(frozen=True)
 class Batch:
-    rows: Floats
-    """The matrix to score."""
+    rows: Floats | pl.DataFrame
+    """What to score: the coded matrix, or `table` for a model whose arrays do not hold codes."""
     table: pl.DataFrame
     """The model's columns in its order, with labels as the file has them."""
     kept: pl.DataFrame
+    labels: Labels
+    """The label lists that the model's file left open and this batch paired."""
     base_margin: Floats | None
     done: float | None
     """The share of the file read so far, where its size is known."""
@@ -54,8 +58,9 @@ def read_batches(
     with naming(path):
         for piece in _pieces(path, [ensemble], list(dict.fromkeys(keep)), base_margin):
             table = pl.DataFrame(piece.values.get_columns()[:count]) if base_margin else piece.values
-            rows = encoder.encode(table, tally, missing).whole()
-            yield Batch(rows, table, piece.kept, _base_margin(piece.values, base_margin), piece.done)
+            encoded, margins = encoder.encode(table, tally, missing), _base_margin(piece.values, base_margin)
+            rows = encoded.whole() if encoder.arrays_hold_codes else table
+            yield Batch(rows, table, piece.kept, encoded.labels, margins, piece.done)
     tally.warn()
 
 
@@ -69,8 +74,8 @@ def read_training_table(path: StrPath, target: str, categorical: Sequence[str] =
     """Every column but the row numbers. Those in `categorical` may mix numbers and words."""
 
     def choose(names: Sequence[str]) -> Choice:
-        find_columns([target], names)
-        return Choice([position for position, name in enumerate(names) if not is_index(name)])
+        columns = [position for position, name in enumerate(names) if not is_index(name)]
+        return Choice(columns, filled=find_columns([target], names))
 
     with naming(path):
         return inferred(list(read_pieces(path, partial(header_with_names, wanted=[target]), choose)), categorical)
@@ -89,22 +94,13 @@ def _pieces(
         advice: dict[int, str | None] = {}
         # A model without names comes first, since its columns must be in its order.
         for ensemble in sorted(ensembles, key=lambda ensemble: ensemble.features.names is not None):
-            positions = _feature_positions(ensemble.features, names, {*kept, *margins})
+            positions = feature_positions(ensemble.features, names, {*kept, *margins})
             for position, text in zip(positions, _advice(ensemble), strict=True):
                 advice[position] = advice.get(position, text) and text
         advice |= dict.fromkeys(margins, _ADVICE)
         return Choice(list(advice), {position: text for position, text in advice.items() if text}, kept)
 
     return read_pieces(path, find_header, choose)
-
-
-def _feature_positions(features: Features, names: Sequence[str], spoken_for: set[int]) -> list[int]:
-    if features.names is not None:
-        return find_columns(features.names, names)
-    positions = [position for position, name in enumerate(names) if not is_index(name)]
-    if len(positions) > features.count:
-        positions = [position for position in positions if position not in spoken_for]
-    return [positions[i] for i in match_features(features, [names[i] for i in positions], len(positions))]
 
 
 def _advice(ensemble: Ensemble) -> list[str | None]:
@@ -117,6 +113,8 @@ def _advice(ensemble: Ensemble) -> list[str | None]:
         advice[feature] = None
     for feature, labels in features.labels.items():
         advice[feature] = _ADVICE if all(isinstance(label, float) for label in labels) else None
+    for feature in features.label_hashes:
+        advice[feature] = None
     return advice
 
 

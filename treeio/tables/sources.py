@@ -1,6 +1,5 @@
 """Read the columns that are wanted from a file of any kind, in batches."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ import polars as pl
 from treeio.errors import InputError
 from treeio.files import StrPath
 from treeio.tables import parquet, streams
-from treeio.tables.delimited import Cells, Splitter
+from treeio.tables.delimited import Splitter
+from treeio.tables.empty_rows import EmptyRows
 from treeio.tables.header import Header
 from treeio.tables.numerals import Numerals
 
@@ -26,6 +26,8 @@ class Choice:
     """Those of `values` that must be numbers, each with what to do if a cell is not."""
     kept: Sequence[int] = ()
     """Wanted exactly as the file has them."""
+    filled: Sequence[int] = ()
+    """Those of `values` that a real row never leaves empty."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,18 @@ def naming(path: StrPath) -> Iterator[None]:
 def read_pieces(path: StrPath, find_header: Callable[[bytes], Header], choose: Chooser) -> Iterator[Piece]:
     """One or more pieces. The content decides whether the file is Parquet or text."""
     if str(path) != "-" and Path(path).is_dir():
-        yield from _parquet_pieces(parquet.parts_of(Path(path)), True, choose)
+        yield from _parquet_pieces(parquet.parts_of(Path(path)), choose)
         return
     with streams.opened(path) as stream:
         if not stream.peek(5).startswith(parquet.MAGIC) or stream.peek(5)[4:5].decode("latin-1").isprintable():
             yield from _text_pieces(stream, find_header, choose)
         elif str(path) != "-" and stream.seekable():
-            yield from _parquet_pieces([Path(path)], False, choose)
+            yield from _parquet_pieces([parquet.Part(Path(path))], choose)
         else:  # Parquet's index is at its end.
-            yield from _parquet_pieces([stream.read()], False, choose)
+            yield from _parquet_pieces([parquet.Part(stream.read())], choose)
 
 
-def _parquet_pieces(parts: list[Path] | list[bytes], in_folder: bool, choose: Chooser) -> Iterator[Piece]:
+def _parquet_pieces(parts: list[parquet.Part], choose: Chooser) -> Iterator[Piece]:
     values: list[str] = []
     kept: list[str] = []
 
@@ -73,7 +75,7 @@ def _parquet_pieces(parts: list[Path] | list[bytes], in_folder: bool, choose: Ch
         values[:], kept[:] = [names[i] for i in choice.values], [names[i] for i in choice.kept]
         return list(dict.fromkeys(values + kept))
 
-    for frame, done in parquet.read_parts(parts, in_folder, choose_names):
+    for frame, done in parquet.read_parts(parts, choose_names):
         yield Piece(_take(frame, values, values), _take(frame, kept, kept), done)
 
 
@@ -82,30 +84,25 @@ def _text_pieces(stream: BufferedReader, find_header: Callable[[bytes], Header],
     header = find_header(head := next(blocks, b""))
     choice = choose(header.names)
     splitter, numerals = Splitter(header), Numerals(header.separator)
-    splitter.floats = set(choice.numbers) - set(choice.kept)
+    empty_rows = EmptyRows(len(header.names), set(choice.values) - set(choice.filled))
+    plain = set(choice.numbers) - set(choice.kept)
+    splitter.floats = plain if numerals.points_are_decimal else set()
 
     def columns(frame: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:
         return _take(frame, [str(i) for i in positions], [header.names[i] for i in positions])
 
-    for cells in splitter.split(head, blocks):
+    for cells in map(empty_rows.sift, splitter.split(head, blocks)):
         parsed = numerals.parse(cells, choice.numbers, header.names)
-        splitter.floats -= _needing_text(cells, splitter.floats, numerals)
+        plain = {position for position in plain if _is_plain(cells.frame.to_series(position))}
+        splitter.floats = plain if numerals.points_are_decimal else set()
         values, kept = columns(parsed, choice.values), columns(cells.frame, choice.kept)
         yield Piece(values, kept, streams.share_read(stream), cells.line, numerals)
-    if count := splitter.n_empty_rows:
-        warnings.warn(f"Skipped {count:,} empty {'row' if count == 1 else 'rows'}.", stacklevel=1)
+    empty_rows.warn(splitter.n_trailing)
 
 
-def _needing_text(cells: Cells, positions: set[int], numerals: Numerals) -> set[int]:
-    """The columns that would make the next block fail as plain numbers too, or let a stray point pass."""
-    if numerals.decimal_mark == ",":
-        return positions
-    columns = {position: cells.frame.to_series(position) for position in positions}
-    return {
-        position
-        for position, column in columns.items()
-        if column.dtype == pl.String and column.cast(pl.Float64, strict=False).null_count() > column.null_count()
-    }
+def _is_plain(column: pl.Series) -> bool:
+    """Whether polars can read this column as numbers by itself. If not, the next block is likely the same."""
+    return column.dtype != pl.String or column.cast(pl.Float64, strict=False).null_count() == column.null_count()
 
 
 def _take(frame: pl.DataFrame, keys: Sequence[str], names: Sequence[str]) -> pl.DataFrame:

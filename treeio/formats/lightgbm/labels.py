@@ -43,9 +43,9 @@ def pair_labels(lists: Any, infos: list[str]) -> tuple[Labels, tuple[LabelList, 
 
 
 def _code_range(info: str) -> tuple[float, float]:
-    """The lowest and highest code that a column held in training. The highest is infinite if it held no codes."""
+    """The lowest and highest code that a column held in training. The highest is infinite if they were not codes."""
     if info == "none":
-        return -1, -1
+        return -math.inf, -1  # Nothing is known of it, so it could own any list.
     try:
         values = [float(word) for word in info.strip("[]").split(":")]
     except ValueError:
