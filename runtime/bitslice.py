@@ -8,7 +8,7 @@ precision, so that margins equal the source library's to the last bit.
 """
 
 from functools import reduce
-from operator import xor
+from operator import or_, xor
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +44,7 @@ _NO_ROWS, _ALL_ROWS, _FIRST_SLOT = 0, _RUN, _RUN + 1
 """The slots start with a run of empty ones."""
 _GROUP_SLOTS = 256
 """Trees are worked on together, so that no selection waits for the one before, while their slots fit the L1 cache."""
-_SCALE = 8
-"""Bitmaps are addressed in units of 8 bytes, which an x86 load scales for free."""
+_SLOT_BITS = 13
 
 TREE = np.dtype([(name, np.int32) for name in ("first_slot", "n_slots", "first_leaf", "output", "last_selection")])
 """The selections up to `last_selection` must have run before the tree's slots are read."""
@@ -53,10 +52,9 @@ TREE = np.dtype([(name, np.int32) for name in ("first_slot", "n_slots", "first_l
 
 class Program(NamedTuple):
     trees: Array
-    conditions: Array
-    """The condition of each selection."""
-    slots: Array
-    """The slot that each selection writes, the slot taken where its condition holds, and the one taken elsewhere."""
+    selections: Ints
+    """Packed, as loads are what limits the speed. From the low end: the slot written, the slot taken where the
+    condition holds, the slot taken elsewhere, and the condition."""
     leaves: Floats
     """Shape (leaf width, leaves)."""
 
@@ -74,26 +72,30 @@ def plan_program(trees: Trees, rules: Rules, condition_of_node: Ints) -> Program
     group = first_leaf[:-1] // _GROUP_SLOTS
     first_slot = _FIRST_SLOT + first_leaf[:-1] - first_leaf[np.searchsorted(group, group)]
 
-    splits, padding = trees.splits, spans(first_slot + n_leaves, n_slots - n_leaves)
+    # A tree's slot 0 is never needed. Emptying it too makes the selections come in whole runs.
+    splits, n_empty = trees.splits, n_slots - n_leaves + 1
+    padding = np.repeat(first_slot, n_empty) + spans(n_leaves, n_empty) % np.repeat(n_slots, n_empty)
     tree, low = trees.tree[splits], first[splits]
     middle, high = first[trees.left[splits] + 1], low + count[splits]
     base = first_slot[tree]
-    slots = np.full((len(splits) + len(padding), 3), _NO_ROWS, np.uint16)
-    slots[:, 0] = np.append(base + middle, padding)
-    slots[: len(splits), 1] = np.where(low == 0, _ALL_ROWS, base + low)
-    slots[: len(splits), 2] = np.where(high == n_leaves[tree], _NO_ROWS, base + high)
-    conditions = np.append(condition_of_node[splits], 0 * padding).astype(np.uint32)
-    turn = np.append(group[tree] * MAX_LEAVES + trees.depth[splits], np.repeat(group, n_slots - n_leaves) * MAX_LEAVES)
+    operands = (
+        base + middle,
+        np.where(low == 0, _ALL_ROWS, base + low),
+        np.where(high == n_leaves[tree], _NO_ROWS, base + high),
+        condition_of_node[splits].astype(np.int64),
+    )
+    selections = np.append(reduce(or_, (field << k * _SLOT_BITS for k, field in enumerate(operands))), padding)
+    turn = np.append(group[tree] * MAX_LEAVES + trees.depth[splits], np.repeat(group, n_empty) * MAX_LEAVES)
     order = np.argsort(turn, kind="stable")
 
     records = np.empty(len(trees), TREE)
     records["first_slot"], records["n_slots"], records["first_leaf"] = first_slot, n_slots, first_leaf[:-1]
     records["output"] = trees.output
-    records["last_selection"] = offsets(n_slots - 1)[np.searchsorted(group, group, "right")]
+    records["last_selection"] = first_leaf[np.searchsorted(group, group, "right")]
     leaves = aligned_zeros(trees.leaf_width, first_leaf[-1] + OVERREAD, rules.value.dtype)
     at_leaf = np.flatnonzero(trees.is_leaf)
     leaves[:, first_leaf[trees.tree[at_leaf]] + first[at_leaf]] = rules.value[at_leaf].T
-    return Program(records, conditions[order] * _SCALE, slots.take(order, axis=0) * _SCALE, leaves)
+    return Program(records, selections[order], leaves)
 
 
 def _leaf_ranges(trees: Trees) -> tuple[Ints, Ints]:
@@ -136,7 +138,7 @@ def add_trees(
                 totals[output, row] = block[row, output]
         done = 0
         for tree in program.trees:
-            _select(program.conditions, program.slots, done, tree["last_selection"], workspace.bitmaps, slots)
+            _select(program.selections, done, tree["last_selection"], workspace.bitmaps, slots)
             done = tree["last_selection"]
             first_slot, n_slots, first_leaf = tree["first_slot"], tree["n_slots"], tree["first_leaf"]
             _add_leaves(slots, first_slot, n_slots, program.leaves, first_leaf, width, stride, totals, tree["output"])
@@ -146,12 +148,15 @@ def add_trees(
 
 
 @vector_code
-def _select(conditions: Memory, operands: Memory, first: Value, last: Value, bitmaps: Memory, slots: Memory) -> None:
-    for at in loop(first, last):
-        condition = (bitmaps.view(U64) + conditions[at]).view(U32)
-        result, low, high = ((slots.view(U64) + operands[3 * at + k]).view(U32) for k in range(3))
-        for word in range(0, WORDS, LANES):
-            result[word] = select_bits(condition.load(word), low.load(word), high.load(word))
+def _select(selections: Memory, first: Value, last: Value, bitmaps: Memory, slots: Memory) -> None:
+    for run in loop(first, last, _RUN):
+        for selection in [selections[run + k] for k in range(_RUN)]:
+            result, low, high = (
+                slots + (selection >> k * _SLOT_BITS & (1 << _SLOT_BITS) - 1) * WORDS for k in range(3)
+            )
+            condition = bitmaps + (selection >> 3 * _SLOT_BITS) * WORDS
+            for word in range(0, WORDS, LANES):
+                result[word] = select_bits(condition.load(word), low.load(word), high.load(word))
 
 
 @vector_code
@@ -179,13 +184,8 @@ def _add_leaves(
             table, total = Table(leaves + first_leaf + column * stride, size), totals + (output + column) * BLOCK
             for at in loop(0, bits * WORDS, LANES):
                 for place in range(STRIPS // bits):
-                    if table.in_registers:
-                        values = table[numbers.load(at) >> place * bits]
-                    else:
-                        stored = (numbers + at).view(field) + place
-                        values = vector([table.memory[stored[lane * STRIPS // bits]] for lane in range(LANES)])
                     row = at + place * bits * WORDS
-                    total[row] = total.load(row) + values
+                    total[row] = total.load(row) + table.at(numbers + at, field, place)
 
 
 def _leaf_number_planes(slots: Memory, first_slot: Value, n_slots: Value, size: int) -> list[Value]:

@@ -35,12 +35,18 @@ class Table:
         if not self.in_registers:
             spilled = opaque(stack(U32, LANES))
             spilled[0] = index & self.size - 1
-            reloaded = opaque(spilled)
-            return vector([self.memory[reloaded[lane]] for lane in range(LANES)])
+            return self.at(opaque(spilled))
         low, *high = (_permute(registers, index) for registers in self.halves)
         if high:
             low = low.shuffle([lane + half for lane in range(LANES) for half in (0, LANES)], *high)
         return low.view(self.memory.element)
+
+    def at(self, words: Memory, field: Any = U32, place: int = 0) -> Value:
+        """Look up indices that lie in memory, each in one field of a 32-bit word."""
+        if self.in_registers:
+            return self[words.load(0) >> 8 * size_of(field) * place]
+        indices = words.view(field) + place
+        return vector([self.memory[indices[4 // size_of(field) * lane]] for lane in range(LANES)])
 
 
 def _permute(registers: list[Value], index: Value) -> Value:

@@ -10,6 +10,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -29,30 +31,45 @@ F32, F64 = ir.FloatType(), ir.DoubleType()
 _builder: ContextVar[Any] = ContextVar("builder")
 
 
-def vector_code(function: Callable[..., None]) -> Callable[..., None]:
-    """Make `function` callable from kernels. It returns nothing, and works by storing to its arrays."""
+def vector_code(function: Callable[..., Value | None]) -> Callable[..., Any]:
+    """Make `function` callable from kernels. It stores to its arrays, and if annotated so returns an integer."""
+    declared = inspect.signature(function)
+    returns = declared.return_annotation in (Value, "Value")
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def wrap(kind: Any, argument: Any) -> Memory | Value:
-            if isinstance(kind, numba.types.Array):
-                return Memory(
-                    context.make_array(kind)(context, builder, argument).data, context.get_data_type(kind.dtype)
-                )
-            if isinstance(kind, numba.types.Integer):
-                return Value(context.cast(builder, argument, kind, numba.types.int64))
-            return Value(argument)
-
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         _builder.set(builder)
-        function(*map(wrap, signature.args, arguments))
+        result = function(*map(partial(_wrap, context), signature.args, arguments))
+        return None if result is None else result.cast(U64).ir
 
     def typed(_: Any, *kinds: Any) -> Any:
-        return numba.types.void(*kinds), generate
+        return (numba.types.int64 if returns else numba.types.void)(*kinds), generate
 
     context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = [context, *inspect.signature(function).parameters.values()]
-    typed.__dict__["__signature__"] = inspect.Signature(parameters)
+    typed.__dict__["__signature__"] = inspect.Signature([context, *declared.parameters.values()])
     typed.__name__ = function.__name__
     return intrinsic(prefer_literal=False)(typed)  # type: ignore[no-any-return]
+
+
+def _wrap(context: Any, kind: Any, argument: Any) -> Any:
+    """An argument as vector code sees it. Named tuples and items of structured arrays keep their fields."""
+    builder = _builder.get()
+    match kind:
+        case numba.types.Array():
+            return Memory(context.make_array(kind)(context, builder, argument).data, context.get_data_type(kind.dtype))
+        case numba.types.BaseNamedTuple():
+            fields = (_wrap(context, field, builder.extract_value(argument, i)) for i, field in enumerate(kind))
+            return kind.instance_class(*fields)
+        case numba.types.Record():
+            record = SimpleNamespace()
+            for name, field in kind.members:
+                stored = (Memory(argument, U8) + kind.offset(name)).view(context.get_data_type(field))[0]
+                setattr(record, name, _wrap(context, field, stored.ir))
+            return record
+        case numba.types.Integer():
+            return Value(context.cast(builder, argument, kind, numba.types.int64))
+        case numba.types.NoneType():
+            return None
+    return Value(argument)
 
 
 def _operator(on_integers: str, on_floats: str = "") -> Callable[[Value, Operand], Value]:
@@ -83,6 +100,7 @@ class Value:
     __add__ = __radd__ = _operator("add", "fadd")
     __mul__ = __rmul__ = _operator("mul", "fmul")
     __sub__ = _operator("sub", "fsub")
+    __truediv__ = _operator("udiv", "fdiv")
     __and__ = _operator("and_")
     __or__ = _operator("or_")
     __xor__ = _operator("xor")
@@ -188,6 +206,18 @@ def call(name: str, *arguments: Value) -> Value:
     return Value(builder.call(function, [argument.ir for argument in arguments]))
 
 
+def any_lane(condition: Value) -> Value:
+    return ~Value(_builder.get().bitcast(condition.ir, ir.IntType(condition.lanes))).equals(0)
+
+
+def count_bits(bits: Value) -> Value:
+    """The set bits of all lanes together."""
+    counts = call(f"llvm.ctpop.v{bits.lanes}i{bits.element.width}", bits)
+    while counts.lanes and (half := counts.lanes // 2):
+        counts = counts.shuffle(range(half)) + counts.shuffle(range(half, 2 * half))
+    return Value(_builder.get().extract_element(counts.ir, U32(0)))
+
+
 def stack(element: Any, count: int) -> Memory:
     """Room for local values, which LLVM keeps in registers where it can."""
     slot = cgutils.alloca_once(_builder.get(), ir.ArrayType(element, count))
@@ -196,10 +226,16 @@ def stack(element: Any, count: int) -> Memory:
 
 
 def loop(start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
-    """A `range` at run time."""
+    """A `range` at run time, which is not unrolled."""
     first, last = (constant(0, U64, None).like(end).ir for end in (start, stop))
-    with cgutils.for_range_slice(_builder.get(), first, last, U64(step)) as (index, _):
+    builder = _builder.get()
+    with cgutils.for_range_slice(builder, first, last, U64(step)) as (index, _):
         yield Value(index)
+        body = builder.block
+    # Left to itself, LLVM unrolls short loops whole and then spills registers.
+    hints = ir.MDValue(builder.module, [], str(len(builder.module.metadata)))
+    hints.operands = hints, builder.module.add_metadata([ir.MetaDataString(builder.module, "llvm.loop.unroll.disable")])
+    body.terminator.set_metadata("llvm.loop", hints)
 
 
 def repeat_until(step: Callable[[], Value]) -> None:

@@ -154,7 +154,7 @@ def _rank(columns: Memory, column: Value, cuts: Memory, first_cut: Value, levels
             table = Table(cuts + first_cut + width, size)
             for row in loop(0, BLOCK, LANES):
                 rank = ranks.load(row)
-                ranks[row] = select(columns.load(column + row) <= table[rank], rank + rank, rank + rank + 1)
+                ranks[row] = select(columns.load(column + row) <= table.at(ranks + row), rank + rank, rank + rank + 1)
 
 
 @vector_code
@@ -209,7 +209,7 @@ def _answer_by_table(
     for size in branches(n_entries, [*register_sizes(U32), ANY_SIZE]):
         table = Table(words + first_word, size)
         for row in loop(0, BLOCK, LANES):
-            answers[row] = table[entries.load(row)]
+            answers[row] = table.at(entries + row)
     for word in loop(0, WORDS, LANES):
         for k, rows in enumerate(transpose_bits([answers.load(word + strip * WORDS) for strip in range(STRIPS)])):
             answers[word + k * WORDS] = rows

@@ -1,6 +1,7 @@
 """Gather the commands, and turn errors into messages."""
 
 import sys
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
+    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     try:
         build_app(chosen or COMMANDS)(prog_name="treeio")
     except TreeioError as error:
@@ -36,7 +38,11 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
+    _say(message)
+    sys.exit(2)
+
+
+def _say(message: str) -> None:
     # Names from a file may hold terminal escapes.
     printable = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
     print(f"treeio: {printable}", file=sys.stderr)
-    sys.exit(2)

@@ -23,6 +23,7 @@ class Features:
     names: tuple[str, ...] | None = None
     """`None` if the model has no real names, so that columns go by position."""
     categorical: frozenset[int] = frozenset()
+    """`Ensemble` adds every feature that has a categorical split."""
     labels: dict[int, tuple[Label, ...]] = field(default_factory=dict)
     """A label's code is its position. An ordered category has labels but numeric splits."""
     damaged_labels: frozenset[int] = frozenset()

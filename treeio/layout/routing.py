@@ -12,12 +12,13 @@ def goes_left(trees: Trees, rules: Rules, nodes: Ints, x: Floats) -> Bools:
     """Whether each value goes left at the split beside it."""
     conventions = rules.conventions
     x = x.astype(np.float64)
+    rounded = x.astype(conventions.input_precision).astype(np.float64)
     left = x <= rules.cut[nodes]
     if (categorical := trees.is_categorical[nodes]).any():
-        value = x[categorical].astype(conventions.input_precision).astype(np.float64)
+        value = rounded[categorical]
         code = np.where((value > rules.category_floor) & (value < 2**31), value, -1).astype(np.int64)
         left[categorical] = trees.categories.contains(nodes[categorical], code) == conventions.listed_go_left
-    missing = np.isnan(x) | (rules.zero_is_missing[nodes] & (np.abs(x) <= conventions.zero_band))
+    missing = np.isnan(x) | (rules.zero_is_missing[nodes] & (np.abs(rounded) <= conventions.zero_band))
     return np.where(missing, rules.missing_left[nodes], left)
 
 

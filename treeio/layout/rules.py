@@ -16,9 +16,11 @@ class Rules:
     """Arrays parallel to the nodes of `Trees`. A value x at a split takes the first of these that applies:
 
     1. If x is NaN, or `zero_is_missing` and `|x| <= zero_band`, it goes left if `missing_left`.
-    2. At a categorical split, round x to `input_precision`. If `x > category_floor` and the node lists
-       `trunc(x)`, it goes left if `listed_go_left`. Any other x goes the other way.
-    3. It goes left if `x <= cut`. That holds for x as given, whether float32 or float64.
+    2. At a categorical split, if `x > category_floor` and the node lists `trunc(x)`, it goes left if
+       `listed_go_left`. Any other x goes the other way.
+    3. It goes left if `x <= cut`.
+
+    The first two take x rounded to `input_precision`. The third gives the same answer whether it is rounded or not.
     """
 
     cut: Floats
@@ -48,7 +50,9 @@ def fold(ensemble: Ensemble) -> Rules:
     trees, conventions = ensemble.trees, ensemble.conventions
     numeric = np.flatnonzero(~trees.is_leaf & ~trees.is_categorical)
     kind = trees.kind[numeric]
-    cut = _last_value_going_left(trees.threshold[numeric], conventions)
+    cut = trees.threshold[numeric]
+    if not conventions.equal_goes_left:
+        cut = np.where(cut == -np.inf, np.nan, np.nextafter(cut, -np.inf))
 
     zero_left = cut >= 0
     missing_left = np.where(kind == SplitKind.NAN_AS_ZERO, zero_left, trees.default_left[numeric])
@@ -58,6 +62,8 @@ def fold(ensemble: Ensemble) -> Rules:
     # A cut that touches the zero band moves to whichever end leaves the whole band on zero's side.
     touches = (cut >= below_band) & (cut <= band)
     cut = np.where(touches, np.where(zero_left ^ zero_strays, band, below_band), cut)
+    if conventions.input_precision == "float32":
+        cut = _before_rounding(cut)
 
     dtype = conventions.sum_precision
     value = trees.value.astype(dtype) * trees.weight.astype(dtype)[trees.tree, None]
@@ -78,13 +84,8 @@ def floor32(values: Floats) -> Floats:
     return np.nextafter(rounded, np.float32(-np.inf), out=rounded, where=rounded > values)
 
 
-def _last_value_going_left(threshold: Floats, conventions: Conventions) -> Floats:
-    cut = threshold
-    if not conventions.equal_goes_left:
-        cut = np.where(threshold == -np.inf, np.nan, np.nextafter(threshold, -np.inf))
-    if conventions.input_precision == "float64":
-        return cut
-    # Inputs are rounded first, so the real boundary lies halfway to the next float32.
+def _before_rounding(cut: Floats) -> Floats:
+    """The largest float64 that rounds to a float32 within the cut. It lies halfway to the next float32."""
     last = floor32(cut)
     neighbours = np.array([last, np.nextafter(last, np.float32(np.inf))], np.float64)
     halfway = neighbours.clip(-(2.0**128), 2.0**128).mean(axis=0)
