@@ -53,12 +53,11 @@ def plot(
 
         announce_compiling()
         table = read_table(data, loaded.ensemble)
-        table = table[sample_rows(len(table))]
         if kind == "partial":
             chosen = feature or int(loaded.importance().order[0])
             picture = plots.plot_dependence(loaded.partial_dependence(table, chosen, missing=missing))
         else:
-            why = loaded.explain(table, missing=missing)
+            why = loaded.explain(table[sample_rows(len(table))], missing=missing)
             picture = plots.plot_beeswarm(why, top) if kind == "beeswarm" else plots.plot_dependence(why, feature)
     if output:
         picture.save(output)

@@ -34,13 +34,13 @@ def _text(ensemble: Ensemble, excerpts: Iterator[Excerpt]) -> Iterator[str]:
     yield _preamble(ensemble, "#")
     for excerpt in excerpts:
         nodes, phrases = excerpt.depth_first(), Phrases(excerpt.ensemble)
-        columns = excerpt.trees.tree[nodes].tolist(), excerpt.trees.depth[nodes].tolist(), phrases.conditions(nodes)
+        depth = excerpt.trees.depth[nodes]
+        openings = np.array([_indent(level) for level in range(depth.max(initial=0) + 1)], object)[depth]
+        openings[depth == 0] = [f"\n{excerpt.title(tree)}" for tree in range(len(excerpt.trees))]
+        columns = openings, phrases.conditions(nodes), _ends(excerpt, phrases, nodes), phrases.statistics(nodes)
         yield "".join(
-            f"{_indent(depth) + condition if depth else chr(10) + excerpt.title(tree)}"
-            f"{end and ' -> '}{end}  [{statistics}]\n"
-            for tree, depth, condition, end, statistics in zip(
-                *columns, _ends(excerpt, phrases, nodes), phrases.statistics(nodes), strict=True
-            )
+            f"{opening}{condition}{end and ' -> '}{end}  [{statistics}]\n"
+            for opening, condition, end, statistics in zip(*columns, strict=True)
         )
 
 

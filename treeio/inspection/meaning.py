@@ -55,7 +55,8 @@ def describe_output(ensemble: Ensemble) -> str:
         return "a score that orders the items of one query, highest first"
     if objective.task is Task.BINARY:
         words = {Link.SIGMOID: f"the probability of {positive}", Link.STEP: f"1 for {positive}, otherwise 0"}
-        return words.get(objective.link, f"the log-odds of {positive}")
+        link = Link.SIGMOID if objective.loss == "class_share" else objective.link
+        return words.get(link, f"the log-odds of {positive}")
     if objective.loss == "multiclass":
         return "the number of the likeliest class" if objective.link is Link.ARGMAX else "each class's probability"
     if levels := _levels(ensemble):

@@ -49,14 +49,13 @@ def _split(ensemble: Ensemble) -> dict[str, pl.Series]:
     is_split = ~trees.is_leaf
     feature = _where(is_split, trees.feature)
     operators = ["<=" if conventions.equal_goes_left else "<", "in" if conventions.listed_go_left else "not in"]
-    labels, has_labels = _labels(ensemble)
     return {
         "feature": _names(ensemble).gather(feature),
         "feature_index": feature,
         "operator": pl.Series(operators).gather(_where(is_split, trees.is_categorical.view(np.uint8))),
         "threshold": _where(is_split & ~trees.is_categorical, trees.threshold),
         "categories": _lists(trees.categories, pl.Series(trees.categories.items), trees.is_categorical),
-        "labels": _lists(trees.categories, labels, trees.is_categorical & has_labels[trees.feature]),
+        "labels": _labels(ensemble),
         "missing": pl.Series(["right", "left"]).gather(_where(is_split, fold(ensemble).missing_left.view(np.uint8))),
         "zero_is_missing": _where(is_split, trees.kind == np.uint8(SplitKind.ZERO_AS_MISSING)),
     }
@@ -78,23 +77,26 @@ def _contents(ensemble: Ensemble) -> dict[str, pl.Series]:
 
 def _names(ensemble: Ensemble) -> pl.Series:
     features = ensemble.features
-    return pl.Series(features.names) if features.names else "f" + pl.int_range(features.count, eager=True).cast(str)
+    return pl.Series([features.name(feature) for feature in range(features.count)])
 
 
-def _labels(ensemble: Ensemble) -> tuple[pl.Series, Bools]:
-    """The label of every listed category, and which features have labels."""
+def _labels(ensemble: Ensemble) -> pl.Series:
+    """The labels of each split's categories, where its feature has labels."""
     trees, known = ensemble.trees, dict(sorted(ensemble.features.labels.items()))
+    if not known:
+        return _nulls(pl.List(pl.String), trees.n_nodes)
     sizes = np.zeros(ensemble.features.count, np.int64)
     sizes[list(known)] = [len(labels) for labels in known.values()]
     every_label = pl.Series([str(label) for labels in known.values() for label in labels], dtype=pl.String)
     feature, code = trees.feature[trees.categories.owner], trees.categories.items
-    return every_label.gather(_where(code < sizes[feature], offsets(sizes)[feature] + code)), sizes > 0
+    listed = every_label.gather(_where(code < sizes[feature], offsets(sizes)[feature] + code))
+    return _lists(trees.categories, listed, trees.is_categorical & (sizes[trees.feature] > 0))
 
 
 def _lists(lists: Ragged, items: pl.Series, present: Bools) -> pl.Series:
     """A column of lists, cut from `items` as `lists` is."""
     if not present.any():
-        return pl.Series(dtype=pl.List(items.dtype)).clear(len(lists))
+        return _nulls(pl.List(items.dtype), len(lists))
     grouped = pl.DataFrame({"owner": lists.owner, "item": items}).set_sorted("owner")
     filled = grouped.group_by("owner", maintain_order=True).agg("item")["item"]
     position: Ints = np.where(lists.sizes > 0, np.cumsum(lists.sizes > 0), 0)
@@ -103,4 +105,9 @@ def _lists(lists: Ragged, items: pl.Series, present: Bools) -> pl.Series:
 
 def _where(present: Bools, values: Array) -> pl.Series:
     """The values, and null where they are not `present`."""
-    return pl.select(pl.when(pl.Series(present)).then(pl.Series(values))).to_series()
+    series = pl.Series(values)
+    return series.zip_with(pl.Series(present), _nulls(series.dtype, len(series)))
+
+
+def _nulls(dtype: pl.DataType, count: int) -> pl.Series:
+    return pl.Series([None], dtype=dtype).new_from_index(0, count)

@@ -8,9 +8,7 @@ import numpy as np
 from treeio.inspection.paths import Branches, earlier_branches
 from treeio.inspection.text import exact, printable, rounded, shortened, threshold_text, vector
 from treeio.layout import Ensemble, Features
-from treeio.layout.arrays import Array, Floats, Ints
-
-_UNDER_ZERO = "just under 0"
+from treeio.layout.arrays import Array, Bools, Floats, Ints
 
 
 class Phrases:
@@ -18,7 +16,6 @@ class Phrases:
 
     def __init__(self, ensemble: Ensemble, most: int | None = None) -> None:
         self._ensemble, self._trees, self._most = ensemble, ensemble.trees, most
-        self._below, self._above = ("<=", "<") if ensemble.conventions.equal_goes_left else ("<", "<=")
         self._name = cache(self._spell_name)
         self._label = cache(self._spell_label)
 
@@ -50,66 +47,69 @@ class Phrases:
 
     def statistics(self, nodes: Ints) -> list[str]:
         """Such as "node 3, cover 120, gain 4.5", with the source's own numbering."""
-        trees, digits = self._trees, 4 if self._most else 6
-        columns = (column[nodes].tolist() for column in (trees.is_leaf, trees.number, trees.cover, trees.gain))
-        return [
-            f"{'leaf' if is_leaf else 'node'} {number}"
-            + (f", cover {rounded(cover, digits)}" if cover == cover else "")
-            + (f", gain {rounded(gain, digits)}" if gain == gain else "")
-            for is_leaf, number, cover, gain in zip(*columns, strict=True)
-        ]
-
-    def _conditions(self, branches: Branches, nodes: Ints, earlier: Ints) -> list[str]:
-        low, high, zero = branches.low[nodes], branches.high[nodes], branches.zero[nodes]
-        within = ~(low >= 0) & ~(high < 0) if self._below == "<=" else ~(low > 0) & ~(high <= 0)
-        zero_words = np.array(["", " or zero", " except zero"])[(zero != within) * (2 - zero)]
-        columns: list[Array] = [nodes, branches.feature[nodes], low >= high, zero_words, branches.missing[nodes]]
-        bounds = (self._thresholds(bound) for bound in (low, high))
-        categorical, labels = (
-            set(self._trees.feature[self._trees.is_categorical].tolist()),
-            self._ensemble.features.labels,
-        )
-        texts = []
-        for node, feature, empty, zero_word, missing, above, below in zip(
-            *(column.tolist() for column in columns), *bounds, strict=True
-        ):
-            if feature < 0:
-                texts.append("")
-                continue
-            name = self._name(feature)
-            tests = [] if empty or not (above or below) else [self._interval(name, above, below)]
-            if tests and feature in labels:
-                tests[0] += f" {self._ordered_labels(feature, branches.low[node], branches.high[node])}"
-            if feature in categorical and not empty:
-                tests += self._membership(feature, node, earlier)
-            ways = f"{'' if empty else ' and '.join(tests)}{zero_word}{' or missing' if missing else ''}"
-            texts.append(f"{name} is {ways.removeprefix(' or ') or 'impossible'}" if empty else ways)
-        return texts
-
-    def _thresholds(self, bounds: Floats) -> list[str]:
-        texts, known = np.full(len(bounds), "", object), ~np.isnan(bounds)
-        if self._most:
-            texts[known] = [threshold_text(bound) for bound in bounds[known].tolist()]
-            if self._below == "<=":  # "At most just under zero" must not turn into "at most 0".
-                texts[(bounds < 0) & (texts == "0")] = _UNDER_ZERO
-        else:
-            texts[known] = exact(bounds[known], self._ensemble.conventions.input_precision)
+        trees = self._trees
+        texts = _choose(trees.is_leaf[nodes], "leaf ", "node ") + _texts(list(map(str, trees.number[nodes].tolist())))
+        with np.errstate(over="ignore"):
+            gain = trees.gain[nodes].astype(np.float32)  # More digits would be noise.
+        for words, values in (", cover ", trees.cover[nodes]), (", gain ", gain):
+            known = values[is_known := ~np.isnan(values)]
+            texts[is_known] += words + _texts(
+                [rounded(x, 4) for x in known.tolist()] if self._most else exact(known, "float32")
+            )
         return list(texts)
 
-    def _interval(self, name: str, low: str, high: str) -> str:
-        above, low = ("<=", "0") if low == _UNDER_ZERO else (self._above, low)
-        below, high = ("<", "0") if high == _UNDER_ZERO else (self._below, high)
-        if not high:
-            return f"{name} {above.replace('<', '>')} {low}"
-        return f"{low} {above} {name} {below} {high}" if low else f"{name} {below} {high}"
+    def _conditions(self, branches: Branches, nodes: Ints, earlier: Ints) -> list[str]:
+        feature, low, high, zero = (
+            column[nodes] for column in (branches.feature, branches.low, branches.high, branches.zero)
+        )
+        names = _texts([self._name(tested) if tested >= 0 else "" for tested in feature.tolist()])
+        tests, trees = self._intervals(names, low, high), self._trees
+        with_categories = {*trees.feature[trees.is_categorical].tolist(), *self._ensemble.features.labels}
+        for i in np.flatnonzero(np.isin(feature, list(with_categories))).tolist():
+            tested, interval = int(feature[i]), tests[i]
+            if interval and tested in self._ensemble.features.labels:
+                interval += f" {self._ordered_labels(tested, low[i], high[i])}"
+            tests[i] = " and ".join(filter(None, [interval, self._membership(tested, int(nodes[i]), earlier)]))
 
-    def _ordered_labels(self, feature: int, low: float, high: float) -> str:
+        zero_is_odd = zero != self._within(0, low, high)
+        others = _choose(zero_is_odd, _choose(zero, " or zero", " except zero"), "")
+        others += _choose(branches.missing[nodes] & (feature >= 0), " or missing", "")
+        texts = tests + others
+        for i in np.flatnonzero(low >= high).tolist():
+            texts[i] = f"{names[i]} is {others[i].removeprefix(' or ') or 'impossible'}"
+        return list(texts)
+
+    def _intervals(self, names: Array, low: Floats, high: Floats) -> Array:
+        """Such as "x < 2", "x >= 1" and "1 <= x < 2", and no text where there is no bound."""
+        texts, has_low, has_high = np.full(len(names), "", object), ~np.isnan(low), ~np.isnan(high)
+        numbers, equal_goes_left = self._thresholds(high[has_high])
+        texts[has_high] = names[has_high] + _choose(equal_goes_left, " <= ", " < ") + numbers
+        numbers, equal_goes_left = self._thresholds(low[both := has_low & has_high])
+        texts[both] = numbers + _choose(equal_goes_left, " < ", " <= ") + texts[both]
+        numbers, equal_goes_left = self._thresholds(low[alone := has_low & ~has_high])
+        texts[alone] = names[alone] + _choose(equal_goes_left, " > ", " >= ") + numbers
+        return texts
+
+    def _thresholds(self, bounds: Floats) -> tuple[Array, Bools]:
+        """Each threshold's text, and whether a value equal to what the text says goes left."""
+        conventions = self._ensemble.conventions
+        equal_goes_left = np.full(len(bounds), conventions.equal_goes_left)
+        if not self._most:
+            return _texts(exact(bounds, conventions.input_precision)), equal_goes_left
+        texts = _texts([threshold_text(bound) for bound in bounds.tolist()])
+        return texts, np.where((texts == "0") & (bounds != 0), bounds > 0, equal_goes_left)
+
+    def _within(self, x: Array | float, low: Floats, high: Floats) -> Bools:
+        if self._ensemble.conventions.equal_goes_left:
+            return ~((x <= low) | (x > high))
+        return ~((x < low) | (x >= high))
+
+    def _ordered_labels(self, feature: int, low: Floats, high: Floats) -> str:
         """An ordered category is split as a number. These are the labels of the codes within the bounds."""
         codes = np.arange(len(self._ensemble.features.labels[feature]))
-        outside = (codes <= low) | (codes > high) if self._below == "<=" else (codes < low) | (codes >= high)
-        return self._set(feature, codes[~outside].tolist())
+        return self._set(feature, codes[self._within(codes, low, high)].tolist())
 
-    def _membership(self, feature: int, node: int, earlier: Ints) -> list[str]:
+    def _membership(self, feature: int, node: int, earlier: Ints) -> str:
         """The test that all the categorical splits up the chain of `earlier` come to, if there are any."""
         allowed, barred, below = [], [], -1
         while node != below:
@@ -118,8 +118,8 @@ class Phrases:
             below, node = node, int(earlier[node])
         if allowed:
             codes = set(allowed[0]).intersection(*allowed[1:]).difference(*barred)
-            return [f"{self._name(feature)} in {self._set(feature, sorted(codes))}"]
-        return [f"{self._name(feature)} not in {self._set(feature, sorted(set().union(*barred)))}"] if barred else []
+            return f"{self._name(feature)} in {self._set(feature, sorted(codes))}"
+        return f"{self._name(feature)} not in {self._set(feature, sorted(set().union(*barred)))}" if barred else ""
 
     def _set(self, feature: int, codes: Sequence[int]) -> str:
         labels = [self._label(feature, code) for code in codes[: self._most]]
@@ -153,3 +153,12 @@ def code_text(features: Features, feature: int, code: int) -> str:
     if code < len(labels):
         return printable(labels[code])
     return f"hash {hashes[code]}" if code < len(hashes) else f"code {code}" if labels else str(code)
+
+
+def _texts(texts: list[str] | str) -> Array:
+    """Strings in an array, where `+` joins them a column at a time."""
+    return np.array(texts, object)
+
+
+def _choose(condition: Bools, if_true: Array | str, if_false: str) -> Array:
+    return np.where(condition, np.asarray(if_true, object), _texts(if_false))

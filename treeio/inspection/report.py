@@ -2,7 +2,7 @@
 
 import base64
 import gzip
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
 
@@ -58,7 +58,7 @@ def build_report(ensemble: Ensemble, data: Any = None, title: str = "Model repor
         subtitle=f"{describe_source(ensemble)}: {describe_task(ensemble)}. It predicts {describe_output(ensemble)}.",
         summary=summary,
         rankings=[ranked for by in (*TREE_MEASURES, "coefficient") if (ranked := importance.ranked(by, 20)).by == by],
-        pairs=importance.ranked(top=12).pairs_section(),
+        pairs=importance.ranked(top=10).pairs_section(),
         charts=[_split_chart(ensemble, summary.usage, feature) for feature in split_features[:MOST_CHARTS]],
         n_split_features=len(split_features),
         explained=None if data is None else _explained(ensemble.up_to(), data),
@@ -115,11 +115,13 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     """Pictures of the SHAP values of a sample of the rows, or why there are none."""
     from treeio.explanation.dependence import partial_dependence
     from treeio.explanation.explainer import Explainer
+    from treeio.explanation.rows import with_table_labels
     from treeio.inspection import plots
     from treeio.inspection.plots.attributions import one_output, sample_rows
     from treeio.tables.encoder import Encoder
 
-    rows = Encoder(ensemble).matrix(data)
+    encoded = Encoder(ensemble).encode(data)
+    ensemble, rows = replace(ensemble, features=with_table_labels(ensemble.features, encoded.labels)), encoded.whole()
     if not len(rows):
         raise InputError("The data has no rows, so there is nothing to explain.")
     chosen = np.sort(sample_rows(len(rows), MOST_ROWS))
@@ -135,7 +137,7 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     pictures = [plots.plot_beeswarm(why, top=10), waterfall]
     for feature in np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:3].tolist():
         pictures.append(plots.plot_dependence(why, feature))
-        pictures.append(plots.plot_dependence(partial_dependence(ensemble, sample[:500], feature)))
+        pictures.append(plots.plot_dependence(partial_dependence(ensemble, sample, feature)))
     drawn = f"{len(sample):,} rows drawn from {len(rows):,}" if len(sample) < len(rows) else counted(len(rows), "row")
     return {
         "note": f"Exact {why.method} SHAP values ({why.unit}) for {drawn}.",

@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import asdict
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -159,7 +160,7 @@ class Summary(Result):
         trees = self._ensemble.trees
         sizes: dict[str, Ints] = {"depth": trees.tree_depth, "leaves": (np.diff(trees.start) + 1) // 2}
         return {
-            name: {"min": int(size.min()), "median": float(np.median(size)), "max": int(size.max())}
+            name: {"min": int(size.min()), "median": float(median(size.tolist())), "max": int(size.max())}
             for name, size in sizes.items()
             if len(size)
         }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treeio.errors import InputError
+from treeio.explanation.rows import mark_missing, with_table_labels
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import Excerpt, whole_number
 from treeio.inspection.meaning import describe_output, output_names
@@ -120,18 +121,17 @@ class Trace(Result):
 
 
 def trace_row(ensemble: Ensemble, row: Any, tree: int = 0, missing: float | None = None) -> Trace:
-    return Trace(ensemble, encode_row(ensemble, row, missing), tree)
+    return Trace(*encode_row(ensemble, row, missing), tree)
 
 
-@np.errstate(over="ignore")
-def encode_row(ensemble: Ensemble, row: Any, missing: float | None) -> Floats:
-    """A matrix of one row, with NaN for whatever stands for missing."""
+def encode_row(ensemble: Ensemble, row: Any, missing: float | None) -> tuple[Ensemble, Floats]:
+    """The model with any labels that the row pairs, and a matrix of one row with NaN where it is missing."""
+    missing = ensemble.missing_value(missing)
     encoded = Encoder(ensemble).encode(row, "warn", missing)
     if encoded.n_rows != 1:
         raise InputError(f"Give one row to follow, not {encoded.n_rows:,}.")
-    values = encoded.whole()
-    compared = values.astype(np.float32 if values.dtype == np.float32 else ensemble.conventions.input_precision)
-    return np.where(compared == compared.dtype.type(ensemble.missing if missing is None else missing), np.nan, values)
+    features = with_table_labels(ensemble.features, encoded.labels)
+    return replace(ensemble, features=features), mark_missing(ensemble, encoded.whole(), missing)
 
 
 def _running_margins(ensemble: Ensemble, rules: Rules, reached: Ints, row: Floats) -> Floats:

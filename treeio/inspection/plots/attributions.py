@@ -38,8 +38,11 @@ def plot_waterfall(
         names, steps = [*names, counted(len(rest), "other feature")], np.append(steps, values[rest].sum())
     levels = base + np.append(0, np.cumsum(steps))
 
+    margin, predictions = np.ravel(explanation.margins[row])[output], np.ravel(explanation.predictions[row])
+    prediction = predictions[min(output, len(predictions) - 1)]  # A class number is one value for all the outputs.
+    result = "prediction" if prediction == margin else f"margin (predicts {rounded(prediction, 4)})"
     title = (title or f"What makes up the score of row {row % count}") + suffix
-    picture, axes = new_row_chart(title, ["base value", *names, "result"], explanation.unit)
+    picture, axes = new_row_chart(title, ["base value", *names, result], explanation.unit)
     rows = np.arange(1, len(steps) + 1)
     bars = axes.barh(rows, steps, left=levels[:-1], height=0.62, color=np.where(steps > 0, HIGH, LOW))
     axes.bar_label(bars, [rounded(step, 3, "+") for step in steps], padding=4, color=MUTED)
@@ -81,7 +84,8 @@ def one_output(explanation: "Explanation", output: int) -> tuple[Floats, str]:
     values = np.atleast_3d(explanation.values)
     if whole_number(output, "output", least=0) >= values.shape[2]:
         raise InputError(f"There is no output {output}. The model has {values.shape[2]}, numbered from 0.")
-    return values[:, :, output], f" ({explanation.output_names[output]})" if values.shape[2] > 1 else ""
+    whose = f" ({'class' if explanation.is_multiclass else 'output'} {explanation.output_names[output]})"
+    return values[:, :, output], whose if values.shape[2] > 1 else ""
 
 
 def sample_rows(count: int, most: int = MOST_DOTS) -> Ints:

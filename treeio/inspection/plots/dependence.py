@@ -1,14 +1,14 @@
 """How the score depends on one feature: its SHAP values against its own values, or its partial dependence."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treeio.errors import InputError
 from treeio.inspection.plots.attributions import one_output, sample_rows, swarm
 from treeio.inspection.plots.picture import HIGH, LOW, MUTED, Picture, new_chart, new_row_chart, styled
-from treeio.inspection.text import listing, printable, shortened
+from treeio.inspection.text import printable, shortened
+from treeio.layout.arrays import Floats
+from treeio.tables.labels import find_feature
 
 if TYPE_CHECKING:
     from treeio.explanation.dependence import PartialDependence
@@ -27,13 +27,13 @@ def plot_dependence(
     if isinstance(result, PartialDependence):
         return _partial_by_category(result) if result.categorical else _partial_by_value(result)
     values, suffix = one_output(result, output)
-    index = int(np.abs(values).mean(axis=0).argmax()) if feature is None else _find(result.feature_names, feature)
+    index = int(np.abs(values).mean(axis=0).argmax()) if feature is None else find_feature(result.features, feature)
     title = f"Effect of {shortened(result.feature_names[index], 40)}{suffix}"
     by_category = index in result.features.categorical or index in result.features.labels
     return (_by_category if by_category else _by_value)(result, index, values[:, index], title)
 
 
-def _by_value(explanation: "Explanation", feature: int, effect: np.ndarray, title: str) -> Picture:
+def _by_value(explanation: "Explanation", feature: int, effect: Floats, title: str) -> Picture:
     picture, axes = new_chart(title)
     rows = sample_rows(len(effect))
     x, y = explanation.data[rows, feature], effect[rows]
@@ -50,7 +50,7 @@ def _by_value(explanation: "Explanation", feature: int, effect: np.ndarray, titl
     return picture
 
 
-def _by_category(explanation: "Explanation", feature: int, effect: np.ndarray, title: str) -> Picture:
+def _by_category(explanation: "Explanation", feature: int, effect: Floats, title: str) -> Picture:
     """The commonest categories, in the order of their mean contribution."""
     _, first, group, size = np.unique(explanation.data[:, feature], True, True, True)
     mean = np.bincount(group, effect) / size
@@ -84,20 +84,14 @@ def _partial_by_category(dependence: "PartialDependence") -> Picture:
         np.argsort(-values[:, 0], kind="stable"),
         f"Partial dependence on {shortened(dependence.feature, 22)}",
     )
-    if len(shown) > 2 * MOST_CATEGORIES:
-        shown = np.append(shown[:MOST_CATEGORIES], shown[-MOST_CATEGORIES:])
+    if is_cut := len(shown) > MOST_CATEGORIES:
+        shown = np.append(shown[: MOST_CATEGORIES // 2], shown[-MOST_CATEGORIES // 2 :])
         title += f": both ends of {len(values):,}"
-    picture, axes = new_row_chart(title, [str(dependence.grid[i]) for i in shown], f"mean {dependence.unit}", 0.22)
+    picture, axes = new_row_chart(title, [str(dependence.grid[i]) for i in shown], f"mean {dependence.unit}")
     lines = axes.plot(values[shown], range(len(shown)), "o", markersize=5)
     axes.grid(axis="y", linestyle=":")
+    if is_cut:
+        axes.axhline(len(shown) / 2 - 0.5, color=MUTED, linewidth=0.7, linestyle="--")
     if len(lines) > 1:
         axes.legend(lines, map(printable, dependence.output_names))
     return picture
-
-
-def _find(names: tuple[str, ...], feature: str | int) -> int:
-    if feature in names:
-        return names.index(feature)
-    if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
-        return int(feature)
-    raise InputError(f"The model has no feature {feature!r}. Its features are {listing(names)}.")

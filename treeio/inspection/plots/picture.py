@@ -16,7 +16,7 @@ from treeio.inspection.text import printable, shortened
 
 INK, MUTED, FAINT = "#1f2933", "#6b7683", "#dde2e8"
 LOW, HIGH, MARK = "#2f6fb5", "#d9622b", "#12805c"
-LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOW, "#b9b4c0", HIGH])
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOW, "#b48ac4", HIGH])
 MOST_PIXELS, LONGEST_SIDE = 60e6, 60e3
 
 styled = matplotlib.rc_context(

@@ -16,6 +16,7 @@ from treeio.inspection.paths import path_to
 from treeio.inspection.phrases import Phrases
 from treeio.inspection.plots.picture import FAINT, HIGH, INK, LOW, MARK, MUTED, Picture, styled
 from treeio.inspection.text import counted, rounded
+from treeio.inspection.trace import encode_row
 from treeio.layout import Ensemble, Trees, fold
 from treeio.layout.arrays import Bools, Floats, Ints
 from treeio.layout.routing import reached_leaves
@@ -31,17 +32,16 @@ _TINTS = LinearSegmentedColormap.from_list("tints", [LOW, "white", HIGH])
 def plot_tree(
     ensemble: Ensemble, tree: int = 0, row: Any = None, depth: int | None = None, missing: float | None = None
 ) -> Picture:
+    if row is not None:
+        ensemble, row = encode_row(ensemble, row, missing)
     excerpt = Excerpt(ensemble, whole_number(tree, "tree"), depth)
     if depth is None:
         excerpt = Excerpt(ensemble, tree, _readable_depth(excerpt.trees))
     trees, on_path = excerpt.trees, np.zeros(excerpt.trees.n_nodes, bool)
     if row is not None:
-        from treeio.inspection.trace import encode_row
-
-        leaf = reached_leaves(trees, fold(excerpt.ensemble), encode_row(ensemble, row, missing))[0, 0]
-        on_path[path_to(trees, leaf)] = True
+        on_path[path_to(trees, reached_leaves(trees, fold(excerpt.ensemble), row)[0, 0])] = True
     drawing = _Drawing(excerpt, on_path)
-    title, caption = excerpt.title(0).capitalize(), _caption(excerpt, row is not None)
+    title, caption = excerpt.title(0).replace("tree", "Tree", 1), _caption(excerpt, row is not None)
     width = max(drawing.right, MARGIN + _width(caption), MARGIN + 1.5 * _width(title)) + MARGIN
     height = drawing.y.max() + ROW
     picture = Picture(figsize=(width / 72, height / 72))
