@@ -24,7 +24,8 @@ def shared_domain(first: Ensemble, second: Ensemble) -> Domain:
     return Domain(
         float32=one.input_precision != other.input_precision and not _follows_float32(finer),
         dead_band=2 * max(one.zero_band, other.zero_band) if one.zero_band != other.zero_band else 0.0,
-        negative_fractions=one.negative_fraction_is_category_zero == other.negative_fraction_is_category_zero,
+        whole_categories=(one.input_precision, one.negative_fraction_is_category_zero)
+        != (other.input_precision, other.negative_fraction_is_category_zero),
     )
 
 
@@ -94,7 +95,7 @@ def _input_notes(model: Ensemble, rival: Ensemble, domain: Domain, name: str, ot
         own.negative_fraction_is_category_zero > theirs.negative_fraction_is_category_zero
         and model.features.categorical
     ):
-        yield f"{name} reads a category code between -1 and 0 as 0."
+        yield f"{name} reads a category code between -1 and 0 as 0. The models agree on whole codes."
 
 
 def _metadata_notes(first: Ensemble, second: Ensemble, name: str, other: str) -> Iterator[str]:
@@ -102,7 +103,7 @@ def _metadata_notes(first: Ensemble, second: Ensemble, name: str, other: str) ->
     if (ratio := margin_factor(first) / margin_factor(second)) != 1:
         yield f"Margins and SHAP values in {other} are {ratio:.6g} times those in {name}. The outputs are the same."
     if not np.allclose(first.base_margin * ratio, second.base_margin):
-        yield "The base scores differ, so a `base_margin` given with the rows replaces different amounts."
+        yield "The base score is part of the trees in one model, so a `base_margin` given with rows cannot replace it."
     if renamed := [pair for pair in zip(one.names or (), two.names or (), strict=False) if pair[0] != pair[1]]:
         more = f", and likewise {len(renamed) - 1:,} more" * (len(renamed) > 1)
         yield f"The feature {renamed[0][0]!r} is spelled {renamed[0][1]!r} in {other}{more}."

@@ -19,8 +19,8 @@ class Domain:
     float32: bool = False
     dead_band: float = 0.0
     """No value this near to zero is tried, except zero."""
-    negative_fractions: bool = True
-    """Whether to try a category between -1 and 0."""
+    whole_categories: bool = False
+    """Whether to try only whole numbers for a feature with categorical splits."""
 
     @np.errstate(over="ignore")
     def around(self, cut: Floats) -> tuple[Floats, Floats]:
@@ -56,7 +56,7 @@ class Probes:
         self.ensemble, self.domain = ensemble, domain
         self.trees, self.rules = ensemble.trees, fold(ensemble)
         self._earlier = self._earlier_tests()
-        split, value, child = self._arrivals(*self._that_arrive(*self._candidates()))
+        split, value, child = self._arrivals(*self._that_arrive(*self._whole_if_categorical(*self._candidates())))
         order = np.argsort(split, kind="stable")
         self.split, self.value = split[order], value[order]
         # For each node, a value that its parent's feature can have. A plain number if there is one, written last.
@@ -146,9 +146,16 @@ class Probes:
             )
             bring(first, np.concatenate([rounded, edges(rounded[0] - step[0], rounded[0] + step[0])]))
         categorical = np.flatnonzero(trees.is_categorical)
-        bring(categorical, [-1.0, 2.0**31] + [-0.5] * self.domain.negative_fractions)
+        bring(categorical, [-1.0, -0.5, 2.0**31])
         pairs.append((categorical, self._floor(_unlisted_codes(self.ensemble)[trees.feature[categorical]])))
         return np.concatenate([split for split, _ in pairs]), np.concatenate([value for _, value in pairs])
+
+    def _whole_if_categorical(self, split: Ints, value: Floats) -> tuple[Ints, Floats]:
+        if not self.domain.whole_categories:
+            return split, value
+        feature = self.trees.feature
+        odd = np.isin(feature[split], feature[self.trees.is_categorical]) & (value > np.floor(value))
+        return np.append(split, split[odd]), np.append(np.where(odd, np.floor(value), value), np.ceil(value[odd]))
 
     def _floor(self, values: Floats) -> Floats:
         return self.domain.around(values)[0]
@@ -182,7 +189,7 @@ class Probes:
         some = some[np.abs(self.value[some]) < 1e30]
         # Two plain values for every feature, since linear models use features that no split does.
         feature = np.concatenate([self.trees.feature[self.split[some]], np.tile(np.arange(count), 2)])
-        value = np.concatenate([self.value[some], np.repeat([1.0, 2.5], count)])
+        value = np.concatenate([self.value[some], np.repeat([1.0, 3.0], count)])
         return offsets(np.bincount(feature)), value[np.argsort(feature, kind="stable")]
 
 

@@ -41,25 +41,35 @@ def weights_in_leaves(ensemble: Ensemble) -> Ensemble:
 
 
 def base_in_leaves(ensemble: Ensemble) -> Ensemble:
-    """Add the base margin to the first tree of each output. The result has scalar trees of weight 1."""
-    ensemble = weights_in_leaves(scalar_trees(ensemble))
+    """No base margin, and scalar trees of weight 1."""
+    return without_base_margin(weights_in_leaves(scalar_trees(ensemble)))
+
+
+def without_base_margin(ensemble: Ensemble) -> Ensemble:
+    """Add the base margin to the first tree of each output. That is the sum's first step anyway, so no bit changes."""
     if not ensemble.base_margin.any():
         return ensemble
+    dtype, width = ensemble.conventions.sum_precision, ensemble.trees.leaf_width
+    base, zeros = ensemble.base_margin.astype(dtype), np.zeros(ensemble.n_outputs)
     if ensemble.coefficients is not None:
-        coefficients = ensemble.coefficients.astype(ensemble.conventions.sum_precision)
-        coefficients[-1] += ensemble.base_margin.astype(coefficients.dtype)
-        return replace(ensemble, coefficients=coefficients, base_margin=np.zeros(ensemble.n_outputs))
-    treeless = np.setdiff1d(np.arange(ensemble.n_outputs), ensemble.trees.output)
-    trees, dtype = with_empty_trees(ensemble.trees, treeless), ensemble.conventions.sum_precision
-    shift = np.zeros(len(trees), dtype)
-    shift[np.unique(trees.output, return_index=True)[1]] = ensemble.base_margin
-    shift = shift[trees.tree]
-    linear = trees.linear and replace(trees.linear, constant=trees.linear.constant + shift)
+        coefficients = ensemble.coefficients.astype(dtype)
+        coefficients[-1] += base
+        return replace(ensemble, coefficients=coefficients, base_margin=zeros)
+    outputs = np.arange(0, ensemble.n_outputs, width)
+    trees = with_empty_trees(ensemble.trees, np.setdiff1d(outputs, ensemble.trees.output))
+    first = np.unique(trees.output, return_index=True)[1]
+    nodes = spans(trees.start[first], np.diff(trees.start)[first])
+    shift = base.reshape(-1, width)[trees.output[trees.tree[nodes]] // width]
+    value, weight, linear = trees.value.copy(), trees.weight.copy(), trees.linear
+    value[nodes] = value[nodes].astype(dtype) * weight[trees.tree[nodes], None].astype(dtype) + shift
+    weight[first] = 1
+    if linear:
+        linear = replace(linear, constant=linear.constant + np.bincount(nodes, shift[:, 0], trees.n_nodes))
     return replace(
         ensemble,
-        trees=replace(trees, value=trees.value.astype(dtype) + shift[:, None], linear=linear),
+        trees=replace(trees, value=value, weight=weight, linear=linear),
         round_start=np.append(ensemble.round_start[: max(1, ensemble.n_rounds)], len(trees)),
-        base_margin=np.zeros(ensemble.n_outputs),
+        base_margin=zeros,
     )
 
 

@@ -44,16 +44,17 @@ def write_blocks(ensemble: Ensemble, shrinkage: list[str], from_lightgbm: bool) 
         _lines("left_child", child[trees.left[splits]], n_splits),
         _lines("right_child", child[trees.left[splits] + 1], n_splits),
         _lines("leaf_value", trees.value[leaves, 0], n_leaves),
-        _statistic("leaf_weight", trees.hessian[leaves], n_leaves),
         _statistic("leaf_count", counts[leaves], n_leaves, np.int64),
         _statistic("internal_value", trees.value[splits, 0], n_splits),
-        _statistic("internal_weight", trees.hessian[splits], n_splits),
         _statistic("internal_count", counts[splits], n_splits, np.int64),
         *_category_fields(trees, sets, n_sets),
         *_linear_fields(trees, leaves, n_leaves),
-        [f"shrinkage={rate}\n\n\n".encode() for rate in (shrinkage + ["1"] * len(trees))[: len(trees)]],
+        [f"shrinkage={rate}\n".encode() for rate in (shrinkage + ["1"] * len(trees))[: len(trees)]],
+        # These come last because 2.2, which has no use for them, reads only 15 lines of a tree.
+        _statistic("leaf_weight", trees.hessian[leaves], n_leaves),
+        _statistic("internal_weight", trees.hessian[splits], n_splits),
     ]
-    return [b"".join(lines) for lines in zip(*fields, strict=True)]
+    return [b"".join(lines) + b"\n\n" for lines in zip(*fields, strict=True)]
 
 
 def _in_lightgbm_terms(ensemble: Ensemble) -> Trees:

@@ -9,7 +9,7 @@ from treeio.formats.documents import Section, parse_json
 from treeio.formats.lightgbm.labels import is_categorical, pair_labels
 from treeio.formats.lightgbm.objectives import read_objective
 from treeio.formats.lightgbm.trees import read_trees
-from treeio.layout import Conventions, Ensemble, Features, Source, Trees, limits
+from treeio.layout import Conventions, Ensemble, Features, Source, limits
 
 CONVENTIONS = Conventions(
     integer_precision="float32", zero_band=float(np.float32(1e-35)), negative_fraction_is_category_zero=True
@@ -53,7 +53,7 @@ def read_lightgbm(data: bytes) -> Ensemble:
         trees=trees,
         round_start=np.arange(0, len(trees) + 1, n_outputs),
         base_margin=np.zeros(n_outputs),
-        features=_features(header, trees, label_lists),
+        features=_features(header, label_lists),
         objective=read_objective(header, parameters),
         conventions=CONVENTIONS if "version" in header or "tree_sizes" in header else _CONVENTIONS_OF_2017,
         source=Source(
@@ -85,7 +85,7 @@ def _text(data: bytes) -> str:
         raise ModelFormatError(f"it is not UTF-8 near {near!r}. Save it as UTF-8.") from error
 
 
-def _features(header: Section, trees: Trees, label_lists: object) -> Features:
+def _features(header: Section, label_lists: object) -> Features:
     count = header.parse("max_feature_idx", int) + 1
     names = header.get("feature_names", str).strip(" ").split(" ")
     infos = header.get("feature_infos", str).split() if "feature_infos" in header else ["none"] * len(names)
@@ -97,7 +97,7 @@ def _features(header: Section, trees: Trees, label_lists: object) -> Features:
     return Features(
         count=count,
         names=None if unnamed else tuple(names),
-        categorical=frozenset(declared + np.unique(trees.feature[trees.is_categorical]).tolist()),
+        categorical=frozenset(declared),
         labels=labels,
         unpaired_labels=unpaired,
     )

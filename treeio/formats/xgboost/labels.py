@@ -108,7 +108,8 @@ def _entry(features: Features, feature: int, details: Section) -> tuple[dict[str
         damaged = details.section("damaged_labels", {}).section(str(feature))
         cuts, text = damaged.integers("offsets"), damaged.integers("values").astype(np.int8)
         words = [text[first:last].tobytes() for first, last in pairwise(cuts)]
-    return {"offsets": cuts.astype(np.int32), "values": text}, sorted(range(len(words)), key=words.__getitem__)
+    signed = [np.frombuffer(word, np.int8).tolist() for word in words]  # XGBoost compares signed bytes.
+    return {"offsets": cuts.astype(np.int32), "values": text}, sorted(range(len(words)), key=signed.__getitem__)
 
 
 def _bytes(entry: Section) -> Array:

@@ -147,11 +147,12 @@ def write_base_score(margin: Floats, block: dict[str, Any], details: Section, ve
     neutral = {Link.SIGMOID: 0.5, Link.EXP: 1.0}.get(objective.link, 0.0)
     with np.errstate(over="ignore"):
         margin = margin.astype(np.float32)
-    stored = [details.floats("base_score").tolist()] if "base_score" in details else []
-    for score in (*stored, [neutral], [float(margin[0])]):
+    stored = details.floats("base_score").tolist() if "base_score" in details else []
+    # Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits. Expectiles came later.
+    scores = [stored] if objective.link is Link.RISING else [stored[:1], [neutral], [float(margin[0])]]
+    for score in scores:
         with suppress(ModelFormatError):
             if all((base_margin(score, objective, rules, len(margin)) == margin).all() for rules in (version, (9999,))):
-                # Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits.
                 words = [np.format_float_scientific(np.float32(value), trim="-").upper() for value in score]
-                return words[0] if len(set(words)) == 1 else f"[{','.join(words)}]"
+                return words[0] if len(words) == 1 else f"[{','.join(words)}]"
     return None

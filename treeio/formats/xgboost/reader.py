@@ -40,9 +40,11 @@ def read_xgboost(document: Any, encoding: str) -> Ensemble:
 
     is_linear = booster.get("name", str) == "gblinear"
     trees = read_trees(_NO_TREES if is_linear else model, _dart_weights(booster, model), n_outputs)
-    features = _features(learner, model, trees, release)
+    features = _features(learner, model, release)
     objective = objectives.read_objective(learner.section("objective"), release, n_outputs)
     base_score = sizes.parse("base_score", objectives.number_list)
+    if is_linear:  # It adds the first base score to every output, however many the file holds.
+        base_score = base_score[:1]
 
     attributes = Section({key: str(value) for key, value in learner.get("attributes", dict, {}).items()}, "attributes")
     wrapper = wrapper_state(attributes)
@@ -98,7 +100,7 @@ def _dart_weights(booster: Section, model: Section) -> Floats | None:
     return as_float32(np.asarray(weights)) if len(weights) else None
 
 
-def _features(learner: Section, model: Section, trees: Trees, version: objectives.Version) -> Features:
+def _features(learner: Section, model: Section, version: objectives.Version) -> Features:
     count = learner.section("learner_model_param").parse("num_feature", int)
     names = learner.get("feature_names", list, [])
     declared = [i for i, kind in enumerate(learner.get("feature_types", list, [])) if str(kind) == "c"]
@@ -106,7 +108,7 @@ def _features(learner: Section, model: Section, trees: Trees, version: objective
     return Features(
         count=count,
         names=tuple(names) or None,
-        categorical=frozenset(declared + np.unique(trees.feature[trees.is_categorical]).tolist()),
+        categorical=frozenset(declared),
         labels=labels,
         damaged_labels=damaged,
     )

@@ -51,9 +51,11 @@ def _document(ensemble: Ensemble) -> dict[str, Any]:
     attributes = _attributes(ensemble)
     if not details.content:
         ensemble = _in_plain_trees(ensemble)
+    elif ensemble.trees.leaf_width > 1:  # Releases before 3.4 silently ignore the weights of vector leaves.
+        ensemble = rewrites.weights_in_leaves(ensemble)
     base_score = objectives.write_base_score(ensemble.base_margin, objective, details, release)
     if base_score is None:
-        ensemble = rewrites.base_in_leaves(ensemble)
+        ensemble = rewrites.without_base_margin(ensemble)
         base_score = objectives.write_base_score(ensemble.base_margin, objective, details, release)
     features, is_multiclass = ensemble.features, objective["name"].startswith("multi:")
     learner = {
@@ -106,7 +108,7 @@ def _attributes(ensemble: Ensemble) -> dict[str, str]:
         attributes["scikit_learn"] = json.dumps(state | changes, ensure_ascii=False)
     # With the wrapper's attribute, a recorded best round would cut off trees that this model uses.
     would_stop_early = "scikit_learn" in attributes and ensemble.count_rounds() > (ensemble.best_rounds or np.inf)
-    if would_stop_early or Section(attributes).parse("best_iteration", int, -1) >= ensemble.n_rounds:
+    if would_stop_early or Section(attributes).parse("best_iteration", int, -1) >= ensemble.n_rounds > 0:
         return {name: value for name, value in attributes.items() if name not in _EARLY_STOPPING}
     return attributes
 
