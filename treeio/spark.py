@@ -44,7 +44,7 @@ def predict(
     if clash := {names[position].casefold() for position in kept} & {name.casefold() for name in results.schema.names}:
         raise InputError(f"The frame has a column {min(clash)!r} already. Rename it, or leave it out with `keep`.")
     schema = StructType([*(frame.schema[position] for position in kept), *from_arrow_schema(results.schema)])
-    sent = sorted({*kept, *features})
+    feature_names, sent = [names[position] for position in features], sorted({*kept, *features})
     kept, features = ([sent.index(position) for position in positions] for positions in (kept, features))
     shipped = frame.sparkSession.sparkContext.broadcast(model)
 
@@ -52,13 +52,14 @@ def predict(
         local, task = shipped.value, TaskContext.get()
         encoder, tally = Encoder(local.ensemble), Tally(unseen)
         for batch in batches:
-            table = batch.select(features)
+            table = batch.select(features).rename_columns(feature_names)
             rows = encoder.encode(table, tally, missing).whole() if encoder.arrays_hold_codes else table
             scores = _results(local, rows, margin, missing, task.cpus() if task else 1)
             yield pa.record_batch([*batch.select(kept).columns, *scores.columns], schema.names)
         tally.warn()
 
-    return frame.select([frame[position] for position in sent]).mapInArrow(score, schema)
+    # Spark would take a name with a dot for a field of a struct.
+    return frame.toDF(*map(str, range(len(names)))).select(*map(str, sent)).mapInArrow(score, schema)
 
 
 def _results(model: Model, rows: Any, margin: bool, missing: float | None, threads: int) -> pa.RecordBatch:

@@ -111,7 +111,8 @@ class Splitter:
             return cells
         if _has_text(cells[len(names) :]) or _has_text(names[len(cells) :]):
             raise InputError(
-                f"Line {line} has {len(cells)} cells, but the table has {len(names)} columns. "
+                f"Line {line} has {len(cells)} {'cell' if len(cells) == 1 else 'cells'}, "
+                f"but the table has {len(names)} columns. "
                 f"Is it cut short, not a row, or is there a {self.header.separator!r} in a cell without quotes?"
             )
         return (cells + [""] * len(names))[: len(names)]

@@ -22,7 +22,7 @@ def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
     if (numerals := pieces[0].numerals) is None:
         return frame
     numerals.notice_mark(frame)
-    declared = find_columns(categorical, frame.columns) if categorical else []
+    declared = find_columns(categorical, frame.columns)
     columns = []
     for position, text in enumerate(frame):
         numbers = numerals.try_parse(text)

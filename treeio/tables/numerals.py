@@ -69,7 +69,7 @@ class Numerals:
         return cells.frame.with_columns(parsed) if parsed else cells.frame
 
     def _mark_advice(self, cell: str) -> str | None:
-        if not cell.strip(" +-").replace(",", "").replace(".", "").isdecimal():
+        if not cell.strip().lstrip("+-").replace(",", "").replace(".", "").isdecimal():
             return None
         mark = "point" if self.points_are_decimal else "comma"
         return f"This file is read with a decimal {mark}. Use that throughout, and no thousands separators."

@@ -56,7 +56,7 @@ def read_batches(
     """One or more batches of a CSV, TSV or Parquet file. `keep` and `base_margin` name columns."""
     encoder, tally, count = Encoder(ensemble), Tally(unseen), ensemble.features.count
     with naming(path):
-        for piece in _pieces(path, [ensemble], list(dict.fromkeys(keep)), base_margin):
+        for piece in _pieces(path, [ensemble], keep, base_margin):
             table = pl.DataFrame(piece.values.get_columns()[:count]) if base_margin else piece.values
             encoded, margins = encoder.encode(table, tally, missing), _base_margin(piece.values, base_margin)
             rows = encoded.whole() if encoder.arrays_hold_codes else table
@@ -64,10 +64,14 @@ def read_batches(
     tally.warn()
 
 
-def read_table(path: StrPath, *ensembles: Ensemble) -> pl.DataFrame:
-    """The whole of the columns that any of the models needs."""
+def read_table(path: StrPath, *ensembles: Ensemble, keep: Sequence[str] = ()) -> pl.DataFrame:
+    """The whole of the columns that any of the models needs, then the other columns in `keep`."""
     with naming(path):
-        return pl.concat([piece.values for piece in _pieces(path, ensembles, (), ())], how="vertical_relaxed")
+        frames = [
+            piece.values.hstack([column for column in piece.kept if column.name not in piece.values])
+            for piece in _pieces(path, ensembles, keep, ())
+        ]
+    return pl.concat(frames, how="diagonal_relaxed")
 
 
 def read_training_table(path: StrPath, target: str, categorical: Sequence[str] = ()) -> pl.DataFrame:
@@ -90,7 +94,7 @@ def _pieces(
         return header_by_shape(head, ensembles[0].features)
 
     def choose(names: Sequence[str]) -> Choice:
-        kept, margins = (find_columns(wanted, names) if wanted else [] for wanted in (keep, base_margin))
+        kept, margins = (find_columns(list(dict.fromkeys(wanted)), names) for wanted in (keep, base_margin))
         advice: dict[int, str | None] = {}
         # A model without names comes first, since its columns must be in its order.
         for ensemble in sorted(ensembles, key=lambda ensemble: ensemble.features.names is not None):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from treeio.layout import Ensemble, Link
+from treeio.layout import Ensemble, Link, Objective
 from treeio.layout.arrays import Array, Floats, Ints
 
 
@@ -17,7 +17,7 @@ def prediction_columns(ensemble: Ensemble, scores: Floats, margin: bool) -> dict
         outputs = classes if classes and len(set(map(str, classes))) == scores.shape[1] else range(scores.shape[1])
         columns = {f"prediction_{output}": scores[:, i] for i, output in enumerate(outputs)}
     if classes and not margin:
-        columns["class"] = np.array(classes)[_likeliest(ensemble.objective.link, scores)]
+        columns["class"] = np.array(classes)[_likeliest(ensemble.objective, scores)]
     return columns
 
 
@@ -25,7 +25,10 @@ def leaf_columns(leaves: Ints) -> dict[str, Array]:
     return {f"tree_{tree}": column for tree, column in enumerate(leaves.T)}
 
 
-def _likeliest(link: Link, scores: Floats) -> Array:
+def _likeliest(objective: Objective, scores: Floats) -> Array:
     if scores.ndim == 2:
         return np.asarray(scores.argmax(axis=1))
-    return (scores if link == Link.ARGMAX else scores > (0 if link == Link.IDENTITY else 0.5)).astype(np.intp)
+    if objective.link == Link.ARGMAX:
+        return scores.astype(np.intp)
+    are_margins = objective.link == Link.IDENTITY and objective.loss != "class_share"
+    return (scores > (0 if are_margins else 0.5)).astype(np.intp)
