@@ -69,15 +69,14 @@ def test_rankers_sums_and_rescaled_models():
         assert_allclose(treeio.from_model(estimator).predict(X), estimator.predict(X), atol=1e-13)
 
 
-@pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
-def test_leaves_and_shap_values(policy):
+def test_symmetric_trees_keep_their_leaf_numbers_and_shap_values():
+    """CatBoost's SHAP values for other trees do not add up to its predictions, so they are no oracle."""
     X, signal = matrix()
-    estimator = CatBoostRegressor(grow_policy=policy, **SMALL).fit(X, signal)
+    estimator = CatBoostRegressor(**SMALL).fit(X, signal)
     model = treeio.from_model(estimator)
 
     assert_allclose(model.explain(X).values, estimator.get_feature_importance(Pool(X), "ShapValues")[:, :-1], atol=1e-9)
-    if policy == "SymmetricTree":
-        assert_array_equal(model.predict_leaves(X), estimator.calc_leaf_indexes(X))
+    assert_array_equal(model.predict_leaves(X), estimator.calc_leaf_indexes(X))
 
 
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
@@ -151,3 +150,16 @@ def test_a_damaged_file_is_refused(damage, message, tmp_path):
 
     with pytest.raises(treeio.ModelFormatError, match=message):
         treeio.load(json.dumps(document).encode())
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "sql", "c", "json", "txt"])
+def test_converting_needs_the_text_of_the_labels(suffix, tmp_path):
+    frame, signal = table()
+    estimator = CatBoostRegressor(**SMALL | ONE_HOT).fit(frame, signal)
+    with_table = treeio.load(saved(estimator, tmp_path, Pool(frame, signal, cat_features=["city", "shop"])))
+
+    with pytest.raises(treeio.ConversionError, match=r"'city'.*pool=training_pool"):
+        treeio.from_model(estimator).save(tmp_path / f"out.{suffix}")
+    with_table.save(tmp_path / f"out.{suffix}")
+
+    assert (tmp_path / f"out.{suffix}").exists()

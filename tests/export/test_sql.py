@@ -56,6 +56,17 @@ def test_3000_trees(database):
     check(database, full_trees(3000, 1), np.random.default_rng(1).normal(size=(20, 8)))
 
 
+def test_postgresql_does_not_compile_the_trees_for_a_large_table():
+    with postgresql() as connection:
+        connection.execute("CREATE TABLE data AS SELECT random() AS f0 FROM generate_series(1, 100000); ANALYZE data")
+        query = write_sql(full_trees(100, 6, features=1), dialect="postgresql")
+
+        [[[plan]]] = connection.execute(b"EXPLAIN (FORMAT JSON) " + query).fetchall()
+        [[threshold]] = connection.execute("SHOW jit_above_cost").fetchall()
+
+    assert plan["Plan"]["Total Cost"] < float(threshold) / 1000
+
+
 def test_a_chain_2000_deep(database):
     check(database, chain(2000), np.arange(0, 2001, 40)[:, None] * 2 / 7)
 

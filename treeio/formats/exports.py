@@ -38,7 +38,7 @@ def refuse_uncertain_labels(ensemble: Ensemble) -> None:
     uncertain = sorted((open_features | features.damaged_labels) & set(ensemble.used_features.tolist()))
     if uncertain:
         raise ConversionError(
-            f"The model was trained on category labels, but does not say for certain which belong to "
+            "The model was trained on category labels, but does not say for certain which belong to "
             f"{', '.join(repr(features.name(feature)) for feature in uncertain[:5])}. "
-            "Name them first, with model.with_labels or --labels."
+            "Name them with model.with_labels (--labels), or give it codes with codes=True (--codes)."
         )

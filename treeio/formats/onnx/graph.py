@@ -1,7 +1,6 @@
 """A graph under construction, whose values are known by their names."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ class Graph:
         self._model = onnx.ModelProto(
             ir_version=_IR_VERSION,
             producer_name="treeio",
-            producer_version=version("treeio-gbdt"),
             opset_import=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             graph=onnx.GraphProto(name="model"),
         )

@@ -1,11 +1,13 @@
 """The part of the graph that turns the matrix into float64 margins."""
 
+from typing import Any
+
 import numpy as np
 
 from treeio.formats.exports import places
 from treeio.formats.onnx.graph import Graph
 from treeio.formats.rewrites import scalar_trees
-from treeio.layout import Ensemble, LinearLeaves, Rules, fold
+from treeio.layout import Ensemble, LinearLeaves, Rules, Trees, fold
 from treeio.layout.arrays import Array, Floats, Ints
 
 _AT_MOST, _EQUAL, _MEMBER = 0, 4, 6
@@ -32,44 +34,54 @@ def _sums(
 ) -> str:
     """Each target's base, plus the values of the leaves reached in its trees. `base` has the dtype of the matrix.
 
-    The operator has no base score and no tree without a split. For those it gets stubs: splits with one leaf on both
-    sides. The base comes first, so that the additions are in the source's order.
+    The operator has no base score and no tree without a split, so each of those becomes a stub: a split with two equal
+    leaves. The base comes first, which keeps the source's order of addition. The stubs' leaves are numbered first,
+    which keeps a root's two children from sharing a number: older onnxruntimes take such a root for a leaf.
     """
     trees = ensemble.trees
-    splits, place, leaves = trees.splits, places(trees), np.flatnonzero(trees.is_leaf)
-    matrix, column = _tested_columns(graph, ensemble, rules, matrix, base.dtype)
     bare = trees.is_leaf[trees.roots]
-    stubs = np.concatenate([len(leaves) + np.arange(len(base)), place[trees.roots[bare]]])
-    roots = np.where(bare, len(splits) + len(base) + bare.cumsum() - 1, place[trees.roots])
-
-    def with_stubs(values: Array, filler: Ints | int) -> Array:
-        return np.concatenate([values, np.broadcast_to(filler, len(stubs))])
-
-    is_set, n_listed = trees.is_categorical[splits], trees.categories.sizes[splits]
-    true_is_right = is_set & (not rules.conventions.listed_go_left)
-    true, false = trees.left[splits] + true_is_right, trees.left[splits] + ~true_is_right
-    # A test that nothing passes is `x == NaN`: an empty set does not load.
-    cut = rules.cuts(base.dtype)[splits]
-    mode = np.select([n_listed > 0, np.isnan(cut)], [_MEMBER, _EQUAL], _AT_MOST)
-    members = np.insert(trees.categories.items.astype(base.dtype), n_listed[n_listed > 0].cumsum(), np.nan)
+    stub_values = np.concatenate([base, value[trees.roots[bare]]]).repeat(2)
+    stub_targets = np.concatenate([np.arange(len(base)), target[bare]]).repeat(2)
+    place = places(trees) + trees.is_leaf * len(stub_values)
+    matrix, column = _tested_columns(graph, ensemble, rules, matrix, base.dtype)
+    stubs = len(trees.splits) + np.arange(len(stub_values) // 2)
+    roots = place[trees.roots]
+    roots[bare] = stubs[len(base) :]
     return graph.apply(
         "TreeEnsemble",
         matrix,
         domain="ai.onnx.ml",
         n_targets=len(base),
-        tree_roots=[*range(len(splits), len(splits) + len(base)), *roots.tolist()],
-        nodes_featureids=with_stubs(column, 0).tolist(),
-        nodes_modes=with_stubs(mode, _AT_MOST).astype(np.uint8),
-        nodes_splits=with_stubs(cut, 0).astype(base.dtype),
-        nodes_missing_value_tracks_true=with_stubs(rules.missing_left[splits] != true_is_right, 0).tolist(),
-        nodes_truenodeids=with_stubs(place[true], stubs).tolist(),
-        nodes_trueleafs=with_stubs(trees.is_leaf[true], 1).tolist(),
-        nodes_falsenodeids=with_stubs(place[false], stubs).tolist(),
-        nodes_falseleafs=with_stubs(trees.is_leaf[false], 1).tolist(),
-        leaf_targetids=[*target[trees.tree[leaves]].tolist(), *range(len(base))],
-        leaf_weights=np.concatenate([value[leaves], base]).astype(base.dtype),
-        **({"membership_values": members} if len(members) else {}),
+        tree_roots=[*stubs[: len(base)].tolist(), *roots.tolist()],
+        leaf_targetids=np.concatenate([stub_targets, target[trees.tree[trees.is_leaf]]]).tolist(),
+        leaf_weights=np.concatenate([stub_values, value[trees.is_leaf]]).astype(base.dtype),
+        **_split_attributes(trees, rules, place, column, len(stubs), base.dtype),
     )
+
+
+def _split_attributes(
+    trees: Trees, rules: Rules, place: Ints, column: Ints, n_stubs: int, dtype: np.dtype
+) -> dict[str, Any]:
+    def with_stubs(values: Array, filler: Ints | int) -> Array:
+        return np.concatenate([values, np.broadcast_to(filler, n_stubs)])
+
+    splits = trees.splits
+    true_is_right = trees.is_categorical[splits] & (not rules.conventions.listed_go_left)
+    true, false = trees.left[splits] + true_is_right, trees.left[splits] + ~true_is_right
+    cut, n_listed = rules.cuts(dtype)[splits], trees.categories.sizes[splits]
+    # A test that nothing passes is `x == NaN`: an empty set does not load.
+    mode = np.select([n_listed > 0, np.isnan(cut)], [_MEMBER, _EQUAL], _AT_MOST)
+    members = np.insert(trees.categories.items.astype(dtype), n_listed[n_listed > 0].cumsum(), np.nan)
+    return {
+        "nodes_featureids": with_stubs(column, 0).tolist(),
+        "nodes_modes": with_stubs(mode, _AT_MOST).astype(np.uint8),
+        "nodes_splits": with_stubs(cut, 0).astype(dtype),
+        "nodes_missing_value_tracks_true": with_stubs(rules.missing_left[splits] != true_is_right, 0).tolist(),
+        "nodes_truenodeids": with_stubs(place[true], 2 * np.arange(n_stubs)).tolist(),
+        "nodes_trueleafs": with_stubs(trees.is_leaf[true], 1).tolist(),
+        "nodes_falsenodeids": with_stubs(place[false], 2 * np.arange(n_stubs) + 1).tolist(),
+        "nodes_falseleafs": with_stubs(trees.is_leaf[false], 1).tolist(),
+    } | ({"membership_values": members} if len(members) else {})
 
 
 def _tested_columns(graph: Graph, ensemble: Ensemble, rules: Rules, matrix: str, dtype: np.dtype) -> tuple[str, Ints]:

@@ -19,6 +19,7 @@ class Dialect:
     infinity: str
     fence: str
     """Ends a subquery so that the planner computes its columns once, instead of pasting them into every use."""
+    table_wrappers: tuple[str, ...] = ()
     greatest: str = "greatest"
     least: str = "least"
     identity_of_name: Callable[[str], str] = str.lower
@@ -64,6 +65,9 @@ DIALECTS = {
         float_format="{!r}::float8",
         infinity="'Infinity'::float8",
         fence="\n  OFFSET 0",
+        # A query that looks costly is compiled to machine code, which for 1,000 trees takes minutes and cannot be
+        # cancelled. These limits drop no row, but the planner guesses that each keeps a tenth.
+        table_wrappers=("(SELECT * FROM {} AS t\n    LIMIT (SELECT NULL::bigint))",) * 6,
         identity_of_name=lambda name: name.encode()[:63].decode(errors="ignore"),
         max_columns=1664,
         escapes_backslashes=True,

@@ -40,7 +40,8 @@ def _expressions(ensemble: Ensemble, dialect: Dialect) -> list[str]:
             f"Tree {trees.tree[nesting.argmax()]} needs CASE nested {deepest} deep, and {dialect.title} parses "
             f"{dialect.max_nesting}. Write it for DuckDB or PostgreSQL, or train shallower trees."
         )
-    then_left = nesting[left] <= nesting[left + 1]
+    # Between equals, THEN takes the side that missing values do not, whose test is shorter.
+    then_left = nesting[left] < nesting[left + 1] + ~rules.missing_left[splits]
     continues = np.zeros(trees.n_nodes, bool)
     continues[left + then_left] = True
 

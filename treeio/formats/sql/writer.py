@@ -64,7 +64,10 @@ def _query(steps: list[Step], outputs: dict[str, str], table: str, engine: Diale
             "Write it for DuckDB, or save the model as ONNX or C."
         )
     stem = "stage" if table.lower().startswith("step") else "step"
-    source, parts = f"{'.'.join(map(engine.name, table.split('.')))} AS {_SOURCE}", []
+    source = ".".join(map(engine.name, table.split(".")))
+    for wrapper in engine.table_wrappers:
+        source = wrapper.format(source)
+    source, parts = f"{source} AS {_SOURCE}", []
     for number, step in enumerate(steps, 1):
         columns = ",\n    ".join(name if value == name else f"{value} AS {name}" for name, value in step.items())
         parts.append(f"{stem}{number} AS (\n  SELECT\n    {columns or '1'}\n  FROM {source}{engine.fence}\n)")
