@@ -1,6 +1,5 @@
 """The other ways to score a model. Each gets the input that it is fastest with, made before the clock starts."""
 
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import catboost
+import catboost.utils
 import daal4py
 import lightgbm
 import lignum
@@ -22,8 +21,9 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.workloads import CACHE
 
-Bind = Callable[[np.ndarray, int], Callable[[], np.ndarray]]
-"""Given rows and a number of threads, the call to time."""
+Batches = list[np.ndarray]
+Bind = Callable[[Batches, int], Callable[[], Batches]]
+"""Given batches of rows and a number of threads, the call to time."""
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -39,19 +39,23 @@ class Subject:
     is_classifier: bool
 
 
+def each(score: Callable[[np.ndarray], np.ndarray], batches: Batches) -> Callable[[], Batches]:
+    return lambda: [score(batch) for batch in batches]
+
+
 def own_library(subject: Subject) -> Bind:
     native = subject.native
 
-    def bind(rows: np.ndarray, threads: int) -> Callable[[], np.ndarray]:
+    def bind(batches: Batches, threads: int) -> Callable[[], Batches]:
         match native:
             case xgboost.Booster():
                 native.set_param("nthread", threads)
-                return partial(native.inplace_predict, rows)
+                return each(native.inplace_predict, batches)
             case lightgbm.Booster():
-                return partial(native.predict, rows, num_threads=threads)
+                return each(partial(native.predict, num_threads=threads), batches)
             case catboost.CatBoost():
-                return partial(native.predict, np.asfortranarray(rows), thread_count=threads)
-        return partial(native.set_params(n_jobs=threads).predict, rows)
+                return each(partial(native.predict, thread_count=threads), [*map(np.asfortranarray, batches)])
+        return each(native.set_params(n_jobs=threads).predict, batches)
 
     return bind
 
@@ -60,9 +64,9 @@ def one_dal(subject: Subject) -> Bind:
     native = subject.native
     model = daal4py.mb.convert_model(_treelite(subject) if isinstance(native, RandomForestRegressor) else native)
 
-    def bind(rows: np.ndarray, threads: int) -> Callable[[], np.ndarray]:
+    def bind(batches: Batches, threads: int) -> Callable[[], Batches]:
         daal4py.daalinit(threads)
-        return partial(model.predict_proba if subject.is_classifier else model.predict, rows)
+        return each(model.predict_proba if subject.is_classifier else model.predict, batches)
 
     return bind
 
@@ -72,7 +76,11 @@ def lignum_interpreted(subject: Subject, compiled: bool = False) -> Bind:
     if compiled:
         model.compile(work_dir=str(CACHE / "lignum"))
         model.compiled_min_rows = 1
-    return lambda rows, threads: partial(model.predict, rows.astype(np.float64), n_jobs=threads)
+
+    def bind(batches: Batches, threads: int) -> Callable[[], Batches]:
+        return each(lambda rows: model.predict(rows, n_jobs=threads), [rows.astype(np.float64) for rows in batches])
+
+    return bind
 
 
 def onnx_runtime(subject: Subject) -> Bind:
@@ -80,25 +88,30 @@ def onnx_runtime(subject: Subject) -> Bind:
     if not path.exists():
         if isinstance(subject.native, lightgbm.Booster):
             graph = onnxmltools.convert_lightgbm(subject.native, initial_types=inputs, zipmap=False)
+        elif isinstance(subject.native, RandomForestRegressor):
+            graph = onnxmltools.convert_sklearn(subject.native, initial_types=inputs)
+        elif isinstance(subject.native, catboost.CatBoost):
+            graph = catboost.utils.convert_to_onnx_object(subject.native)
         else:
             unnamed = subject.native.copy()
             unnamed.feature_names = None
             graph = onnxmltools.convert_xgboost(unnamed, initial_types=inputs)
         path.write_bytes(graph.SerializeToString())
 
-    def bind(rows: np.ndarray, threads: int) -> Callable[[], np.ndarray]:
+    def bind(batches: Batches, threads: int) -> Callable[[], Batches]:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(path, options)
-        return lambda: session.run(None, {"X": rows})[-1]
+        name = session.get_inputs()[0].name
+        return each(lambda rows: session.run(None, {name: rows})[-1], batches)
 
     return bind
 
 
 def treelite_gtil(subject: Subject) -> Bind:
     model = _treelite(subject)
-    return lambda rows, threads: partial(treelite.gtil.predict, model, rows, nthread=min(threads, _OMP_THREADS))
+    return lambda batches, threads: each(partial(treelite.gtil.predict, model, nthread=threads), batches)
 
 
 def _treelite(subject: Subject) -> treelite.Model:
@@ -109,8 +122,6 @@ def _treelite(subject: Subject) -> treelite.Model:
             return treelite.frontend.from_lightgbm(subject.native)
     return treelite.sklearn.import_model(subject.native)
 
-
-_OMP_THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))
 
 PEERS: dict[str, Callable[[Subject], Bind]] = {
     "own library": own_library,
@@ -127,6 +138,7 @@ def willing_peers(subject: Subject) -> Iterator[tuple[str, Bind]]:
     for name, prepare in PEERS.items():
         try:
             with warnings.catch_warnings(action="ignore"):
-                yield name, prepare(subject)
+                bind = prepare(subject)
+            yield name, bind
         except Exception as error:  # Each refuses in its own way.
             print(f"{name} cannot take {subject.name}: {error!r:.120}", file=sys.stderr)

@@ -5,7 +5,6 @@ import os
 import platform
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import catboost
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import treeio
 from benchmarks import timing, workloads
-from benchmarks.peers import PEERS, Subject, willing_peers
+from benchmarks.peers import PEERS, Subject, each, willing_peers
 
 LARGE = 20_000
 SMALL = (1, 16, 128, 1024)
@@ -40,7 +39,10 @@ def subjects(wanted: Callable[[str], object]) -> Iterator[tuple[Subject, np.ndar
     for name, workload in workloads.WORKLOADS.items():
         if wanted(name):
             rows = workload.rows(LARGE)
-            yield Subject(name, workload.booster(), workload.path, rows.shape[1], "objective" in workload.parameters), rows
+            yield (
+                Subject(name, workload.booster(), workload.path, rows.shape[1], "objective" in workload.parameters),
+                rows,
+            )
     frame, y = workloads.synthetic(50_000, 30)
     X = np.ascontiguousarray(frame.fillna(0))
     if wanted(name := "forest-50x-deep-30f"):
@@ -56,17 +58,21 @@ def subjects(wanted: Callable[[str], object]) -> Iterator[tuple[Subject, np.ndar
 def measure(subject: Subject, rows: np.ndarray) -> Result:
     result = Result(subject.name, treeio.from_model(subject.native), rows)
     peers = dict(willing_peers(subject))
-    expected = peers["own library"](rows, 1)()
+    expected = peers["own library"]([rows], 1)()[0]
     np.testing.assert_allclose(result.model.predict(rows), expected, rtol=1e-6, atol=1e-12)
     for name, bind in peers.items():
-        answers = bind(rows, 1)().reshape(len(rows), -1)
+        answers = bind([rows], 1)()[0].reshape(len(rows), -1)
         answers = answers[:, -1] if expected.ndim == 1 else answers
         if answers.shape != expected.shape or not np.allclose(answers, expected, rtol=1e-3, atol=1e-3):
             result.inexact.add(name)
     for count, threads in [(LARGE, 1), (LARGE, 2), *((count, 1) for count in SMALL)]:
-        calls = {name: bind(rows[:count], threads) for name, bind in peers.items()}
-        calls["treeio"] = partial(result.model.predict, rows[:count], False, None, threads)
-        result.seconds[count, threads] = timing.best_seconds(calls, turn_seconds=0.05 if count == LARGE else 0.02)
+        # Scoring the same few rows over and over would let the CPU learn their branches by heart.
+        batches = [rows[first : first + count] for first in range(0, min(1024, 256 * count), count)]
+        calls = {name: bind(batches, threads) for name, bind in peers.items()}
+        predict = result.model.predict
+        calls["treeio"] = each(lambda batch, predict=predict, threads=threads: predict(batch, threads=threads), batches)
+        seconds = timing.best_seconds(calls, turn_seconds=0.03)
+        result.seconds[count, threads] = {name: total / len(batches) for name, total in seconds.items()}
     return result
 
 

@@ -9,13 +9,13 @@ precision, so that margins equal the source library's to the last bit.
 
 from functools import reduce
 from operator import or_, xor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treeio.layout import Rules, Trees
 from treeio.layout.arrays import Array, Floats, Ints, offsets, spans
-from treeio.runtime.block import BLOCK, STRIPS, WORDS, aligned_zeros, transpose_bits
+from treeio.runtime.block import BLOCK, WORDS, aligned_zeros, transpose_bits
 from treeio.runtime.conditions.bitmaps import Conditions, Workspace, fill_bitmaps
 from treeio.runtime.jit import kernel
 from treeio.runtime.lookup import OVERREAD, Table
@@ -24,7 +24,6 @@ from treeio.runtime.simd import (
     U8,
     U16,
     U32,
-    U64,
     Memory,
     Value,
     branches,
@@ -33,7 +32,6 @@ from treeio.runtime.simd import (
     select,
     select_bits,
     stack,
-    vector,
     vector_code,
 )
 
@@ -140,8 +138,7 @@ def add_trees(
         for tree in program.trees:
             _select(program.selections, done, tree["last_selection"], workspace.bitmaps, slots)
             done = tree["last_selection"]
-            first_slot, n_slots, first_leaf = tree["first_slot"], tree["n_slots"], tree["first_leaf"]
-            _add_leaves(slots, first_slot, n_slots, program.leaves, first_leaf, width, stride, totals, tree["output"])
+            _add_leaves(tree, slots, program.leaves, width, stride, totals, len(block))
         for output in range(len(totals)):
             for row in range(len(block)):
                 block[row, output] = totals[output, row]
@@ -161,31 +158,23 @@ def _select(selections: Memory, first: Value, last: Value, bitmaps: Memory, slot
 
 @vector_code
 def _add_leaves(
-    slots: Memory,
-    first_slot: Value,
-    n_slots: Value,
-    leaves: Memory,
-    first_leaf: Value,
-    width: Value,
-    stride: Value,
-    totals: Memory,
-    output: Value,
+    tree: Any, slots: Memory, leaves: Memory, width: Value, stride: Value, totals: Memory, n_rows: Value
 ) -> None:
     """Find each row's leaf number in one tree, and add that leaf's values to the totals."""
     numbers = stack(U32, 16 * WORDS)
-    for size in branches(n_slots, [16, 32, 64, 128, 256, MAX_LEAVES]):
+    for size in branches(tree.n_slots, [16, 32, 64, 128, 256, MAX_LEAVES]):
         field, bits = (U8, 8) if size <= 256 else (U16, 16)
         for word in loop(0, WORDS, LANES):
-            planes = _leaf_number_planes(slots + word, first_slot, n_slots, size)
+            planes = _leaf_number_planes(slots + word, tree.first_slot, tree.n_slots, size)
             for k, fields in enumerate(transpose_bits(planes + [constant(0)] * (bits - len(planes)))):
                 numbers[word + k * WORDS] = fields
         # Strip s is now field `s // bits` of the words `numbers[s % bits]`.
         for column in loop(0, width):
-            table, total = Table(leaves + first_leaf + column * stride, size), totals + (output + column) * BLOCK
-            for at in loop(0, bits * WORDS, LANES):
-                for place in range(STRIPS // bits):
-                    row = at + place * bits * WORDS
-                    total[row] = total.load(row) + table.at(numbers + at, field, place)
+            table = Table(leaves + tree.first_leaf + column * stride, size)
+            for first_row in loop(0, n_rows, bits * WORDS):
+                total, place = totals + (tree.output + column) * BLOCK + first_row, first_row / (bits * WORDS)
+                for row in range(0, bits * WORDS, LANES) if table.in_registers else loop(0, bits * WORDS, LANES):
+                    total[row] = total.load(row) + table.at(numbers + row, field, place)
 
 
 def _leaf_number_planes(slots: Memory, first_slot: Value, n_slots: Value, size: int) -> list[Value]:

@@ -1,5 +1,6 @@
 """The two ways to add up the trees, each prepared for one input dtype, and what each is expected to cost."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from treeio.layout.arrays import Floats, Ints
 from treeio.runtime import bitslice
 from treeio.runtime.conditions.bitmaps import Workspace, new_workspace, plan_conditions
 from treeio.runtime.jit import for_any_matrix
-from treeio.runtime.walker import plan_walk, walk_trees
+from treeio.runtime.walker import plan_walk, rows_at_once, walk_trees
 
 _MAX_CONDITIONS = 500_000
 """Beyond this a block's bitmaps fit no cache."""
@@ -22,6 +23,8 @@ class Costs(NamedTuple):
 
     walked_row: float
     sliced_block: float
+    """What a block costs however few rows it has."""
+    sliced_row: float
 
 
 def estimate_costs(ensemble: Ensemble) -> Costs:
@@ -29,9 +32,12 @@ def estimate_costs(ensemble: Ensemble) -> Costs:
     n_leaves = (np.diff(trees.start) + 1) // 2
     steps = float((np.bincount(trees.tree, trees.depth * trees.is_leaf, len(trees)) / n_leaves).sum())
     additions = len(trees) * trees.leaf_width
-    walked_row = 10 + 2 * n_features + 0.8 * steps + additions
-    sliced_block = 2000 + 400 * n_features + 2 * len(trees.splits) + 40 * additions
-    return Costs(walked_row, sliced_block if _can_slice(trees, n_leaves) else np.inf)
+    sliced_block = 4000 + 150 * n_features + 1.3 * len(trees.splits) + 15 * additions
+    return Costs(
+        walked_row=10 + 1.5 * n_features + 0.5 * steps + 0.5 * additions,
+        sliced_block=sliced_block if _can_slice(trees, n_leaves) else np.inf,
+        sliced_row=2 + 0.5 * n_features + 0.06 * additions,
+    )
 
 
 def _can_slice(trees: Trees, n_leaves: Ints) -> bool:
@@ -43,15 +49,22 @@ def _can_slice(trees: Trees, n_leaves: Ints) -> bool:
 
 class Walker:
     def __init__(self, ensemble: Ensemble, rules: Rules, dtype: DTypeLike) -> None:
-        self._walk = plan_walk(ensemble.trees, rules, dtype)
+        self._walk = walk = plan_walk(ensemble.trees, rules, dtype)
+        self._new_keys = partial(np.empty, (rows_at_once(walk), walk.n_keys), walk.nodes.dtype)
+        self._idle = [self._new_keys()]
         self._no_margins = np.empty((0, 0), rules.value.dtype)
-        self._run = for_any_matrix(walk_trees, dtype, self._no_margins, _NO_LEAVES, 0.0, self._walk)
+        self._run = for_any_matrix(walk_trees, dtype, self._no_margins, _NO_LEAVES, 0.0, self._idle[0], walk)
 
-    def add_trees(self, rows: Floats, margins: Floats, missing: float) -> None:
-        self._run(rows, margins, _NO_LEAVES, missing, self._walk)
+    def add_trees(self, rows: Floats, margins: Floats, missing: float, leaves: Ints = _NO_LEAVES) -> None:
+        try:
+            keys = self._idle.pop()
+        except IndexError:
+            keys = self._new_keys()
+        self._run(rows, margins, leaves, missing, keys, self._walk)
+        self._idle.append(keys)
 
     def find_leaves(self, rows: Floats, leaves: Ints, missing: float) -> None:
-        self._run(rows, self._no_margins, leaves, missing, self._walk)
+        self.add_trees(rows, self._no_margins, missing, leaves)
 
 
 class Slicer:

@@ -21,7 +21,16 @@ _KERNEL_IMPORT = re.compile(r"^from (treeio\.(?:runtime|trainer)[\w.]*) import (
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. No fastmath: it assumes that NaN never occurs, and reorders sums."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that cannot allocate. It counts no references, which makes each array far cheaper to pass in."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
             dispatcher._cache = _SourceCache(function)

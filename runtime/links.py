@@ -1,5 +1,7 @@
 """Margins to outputs, in the margins' own precision and in the libraries' order of operations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from treeio.layout import Ensemble, Link
@@ -49,32 +51,44 @@ def _rising(margins: Floats) -> None:
             margins[i, k] = margins[i, k - 1] + margins.dtype.type(1e-6) + _softplus(margins[i, k])
 
 
+@np.errstate(over="ignore")
+def _plain_softplus(margins: Floats) -> None:
+    np.log1p(np.exp(margins), out=margins)
+
+
+def _argmax(margins: Floats) -> None:
+    margins[:, 0] = margins.argmax(axis=1)
+
+
+def link_of(ensemble: Ensemble) -> Callable[[Floats], object] | None:
+    """What turns margins of shape (rows, outputs) into outputs in place, or `None` if they are the outputs."""
+    objective = ensemble.objective
+    links: dict[Link, Callable[[Floats], object] | None] = {
+        Link.IDENTITY: None,
+        Link.SIGMOID: lambda margins: _sigmoid(margins, objective.scale),
+        Link.SOFTMAX: _softmax,
+        Link.EXP: _exp,
+        Link.RISING: _rising,
+        Link.SOFTPLUS: _plain_softplus,
+        Link.SIGNED_SQUARE: lambda margins: np.multiply(margins, np.abs(margins), out=margins),
+        Link.STEP: lambda margins: np.copyto(margins, margins > 0),
+        Link.SORTED: lambda margins: margins.sort(axis=1),
+        Link.ARGMAX: _argmax,
+    }
+    link = links[objective.link]
+    if not objective.averaged or ensemble.n_rounds == 0:
+        return link
+
+    def average_first(margins: Floats) -> None:
+        margins /= ensemble.n_rounds
+        if link:
+            link(margins)
+
+    return average_first
+
+
 def apply_link(ensemble: Ensemble, margins: Floats) -> Floats:
     """Turn margins of shape (rows, outputs) into outputs, in place. `Link.ARGMAX` leaves one column."""
-    objective = ensemble.objective
-    if objective.averaged and ensemble.n_rounds:
-        margins /= ensemble.n_rounds
-    match objective.link:
-        case Link.IDENTITY:
-            pass
-        case Link.SIGMOID:
-            _sigmoid(margins, objective.scale)
-        case Link.SOFTMAX:
-            _softmax(margins)
-        case Link.EXP:
-            _exp(margins)
-        case Link.RISING:
-            _rising(margins)
-        case Link.SOFTPLUS:
-            with np.errstate(over="ignore"):
-                np.log1p(np.exp(margins), out=margins)
-        case Link.SIGNED_SQUARE:
-            margins *= np.abs(margins)
-        case Link.STEP:
-            margins[:] = margins > 0
-        case Link.SORTED:
-            margins.sort(axis=1)
-        case Link.ARGMAX:
-            margins[:, 0] = margins.argmax(axis=1)
-            return margins[:, :1]
-    return margins
+    if link := link_of(ensemble):
+        link(margins)
+    return margins[:, :1] if ensemble.objective.link is Link.ARGMAX else margins

@@ -41,7 +41,7 @@ class Table:
             low = low.shuffle([lane + half for lane in range(LANES) for half in (0, LANES)], *high)
         return low.view(self.memory.element)
 
-    def at(self, words: Memory, field: Any = U32, place: int = 0) -> Value:
+    def at(self, words: Memory, field: Any = U32, place: Value | int = 0) -> Value:
         """Look up indices that lie in memory, each in one field of a 32-bit word."""
         if self.in_registers:
             return self[words.load(0) >> 8 * size_of(field) * place]

@@ -1,6 +1,7 @@
 """Score a matrix with every tree of an `Ensemble`."""
 
 import math
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from treeio.layout.arrays import Floats, Ints
 from treeio.runtime.block import BLOCK
 from treeio.runtime.engines import Slicer, Walker, estimate_costs
 from treeio.runtime.linear import add_linear_leaves, add_linear_model
-from treeio.runtime.links import apply_link
+from treeio.runtime.links import link_of
 from treeio.runtime.threads import count_threads, run_in_chunks
 
 _WORTH_A_THREAD = 60_000
@@ -21,7 +22,7 @@ _LONGEST_CHUNK = 10_000_000
 """Nanoseconds between chances to see Ctrl-C."""
 _CHUNK_CELLS = 1 << 20
 """Bounds the working memory of linear models, which copy their chunk."""
-_DTYPES = np.dtype(np.float32), np.dtype(np.float64)
+_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 
 
 class Scorer:
@@ -35,7 +36,9 @@ class Scorer:
         self._costs = estimate_costs(ensemble)
         self._base_margin = ensemble.base_margin.astype(self.rules.value.dtype)[None]
         self._is_linear = ensemble.coefficients is not None or ensemble.trees.linear is not None
-        self._has_link = ensemble.objective.link is not Link.IDENTITY or ensemble.objective.averaged
+        self._link = link_of(ensemble)
+        self._width, self._one_output = ensemble.features.count, ensemble.n_outputs == 1
+        self._picks_class = ensemble.objective.link is Link.ARGMAX
         few_nanoseconds = min(self._costs.sliced_block, _WORTH_A_THREAD)
         self._few_rows = 0 if self._is_linear else max(1, int(few_nanoseconds / self._costs.walked_row))
 
@@ -48,18 +51,21 @@ class Scorer:
         base_margin: Any = None,
     ) -> Floats:
         """Outputs or margins, in the source library's shape and dtype."""
-        missing = self._check(rows, threads, missing)
-        count, linked = len(rows), self._has_link and not margin
-        margins = self._base_margin.repeat(count, 0) if base_margin is None else self._start_from(base_margin, count)
+        missing, count = self._check(rows, threads, missing), len(rows)
+        link = None if margin else self._link
+        if base_margin is not None:
+            margins = self._start_from(base_margin, count)
+        else:
+            margins = self._base_margin.copy() if count == 1 else self._base_margin.repeat(count, 0)
         if count <= self._few_rows:
             self._walker(rows.dtype).add_trees(rows, margins, missing)
-            if linked:
-                apply_link(self.ensemble, margins)
+            if link:
+                link(margins)
         else:
-            self._score_in_chunks(rows, margins, linked, threads, missing)
-        if margins.shape[1] == 1:
+            self._score_in_chunks(rows, margins, link, threads, missing)
+        if self._one_output:
             return margins.ravel()
-        return margins[:, 0].copy() if linked and self.ensemble.objective.link is Link.ARGMAX else margins
+        return margins[:, 0].copy() if self._picks_class and not margin else margins
 
     def leaves(self, rows: Floats, threads: int | None = None, missing: float | None = None) -> Ints:
         """The node of `Trees` at which each row ends in each tree, with shape (rows, trees)."""
@@ -73,24 +79,29 @@ class Scorer:
         return leaves
 
     def _score_in_chunks(
-        self, rows: Floats, margins: Floats, linked: bool, threads: int | None, missing: float
+        self,
+        rows: Floats,
+        margins: Floats,
+        link: Callable[[Floats], object] | None,
+        threads: int | None,
+        missing: float,
     ) -> None:
         count, costs = len(rows), self._costs
         if self._is_linear:
             add = self._add_linear
             chunk, threads = _share_out(count, 1, costs.walked_row, threads)
             chunk = min(chunk, _CHUNK_CELLS // (rows.shape[1] + len(self.ensemble.trees)) + 1)
-        elif math.ceil(count / BLOCK) * costs.sliced_block < count * costs.walked_row:
+        elif math.ceil(count / BLOCK) * costs.sliced_block < count * (costs.walked_row - costs.sliced_row):
             add = self._slicer(rows.dtype).add_trees
-            chunk, threads = _share_out(count, BLOCK, costs.sliced_block, threads)
+            chunk, threads = _share_out(count, BLOCK, costs.sliced_block + BLOCK * costs.sliced_row, threads)
         else:
             add = self._walker(rows.dtype).add_trees
             chunk, threads = _share_out(count, 1, costs.walked_row, threads)
 
         def score(first: int, last: int) -> None:
             add(rows[first:last], margins[first:last], missing)
-            if linked:
-                apply_link(self.ensemble, margins[first:last])
+            if link:
+                link(margins[first:last])
 
         run_in_chunks(score, count, chunk, threads)
 
@@ -104,11 +115,11 @@ class Scorer:
         """Refuse what a kernel cannot be trusted with, and return the value that stands for missing."""
         if rows.ndim != 2 or rows.dtype not in _DTYPES:
             raise InputError(f"Expected a matrix of float32 or float64, not {rows.ndim}-dimensional {rows.dtype}.")
-        if rows.shape[1] != (width := self.ensemble.features.count):
-            raise InputError(f"The model takes {width} features, but the rows have {rows.shape[1]} columns.")
+        if rows.shape[1] != self._width:
+            raise InputError(f"The model takes {self._width} features, but the rows have {rows.shape[1]} columns.")
         if threads is not None:
             count_threads(threads)
-        return self.ensemble.missing_value(missing)
+        return self.ensemble.missing if missing is None else self.ensemble.missing_value(missing)
 
     def _start_from(self, base_margin: Any, count: int) -> Floats:
         shape = count, self.ensemble.n_outputs

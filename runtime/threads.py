@@ -11,9 +11,11 @@ from treeio.errors import InputError
 
 def count_threads(threads: int | None) -> int:
     """How many threads a `threads` argument asks for. `None` is one for each core that this process may use."""
+    if type(threads) is int and threads >= 1:  # Quicker than the check below, which counts when scoring one row.
+        return threads
     if threads is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(threads, int | Integral) or threads < 1:
+    if not isinstance(threads, Integral) or threads < 1:
         raise InputError(f"`threads` must be 1 or more, or left out to use every core, not {threads!r}.")
     return threads
 

@@ -1,13 +1,13 @@
-"""Walk rows down the trees, several trees at a time: for a few rows, for very large trees, and to name the leaves.
+"""Walk rows down the trees, several walks in step: for a few rows, for very large trees, and to name the leaves.
 
 A row is first written out as unsigned keys: two for each numeric feature, with missing values as the lowest key in
 one and the highest in the other, and one for each table of categorical answers. Every kind of split is then the same
-branch-free test, `key & mask > cut`.
+branch-free test, `key << shift > cut`.
 """
 
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,120 +16,161 @@ from treeio.layout import Rules, Trees
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.conditions.categories import FIRST_CODE, CategoryTables, plan_categories, table_entry
 from treeio.runtime.conditions.cuts import order_keys
-from treeio.runtime.jit import helper, kernel
-from treeio.runtime.simd import U64, Memory, Value, repeat_until, stack, vector_code
+from treeio.runtime.jit import lean_kernel
+from treeio.runtime.simd import (
+    F32,
+    U32,
+    U64,
+    Memory,
+    Value,
+    branches,
+    loop,
+    repeat_until,
+    select,
+    size_of,
+    stack,
+    vector_code,
+)
 
-_KEY, _MASK, _CUT, _LEFT = range(4)
-_ABREAST = 8
-"""Trees walked in step. The walks are independent, so the CPU overlaps their loads."""
-_KEYS = 32768
-"""Keys held at a time. More rows share each tree's trip through the cache, until their keys no longer fit."""
+ABREAST = 8
+"""Walks taken in step. They are independent, so the CPU overlaps their loads."""
+_MAX_KEYS = 1 << 21
+_LINK_FIELDS = {4: (5, 16), 8: (6, 32)}
+"""A link holds the shift, the key's number and the distance to the left child. For each size of link in bytes,
+the bits at which the last two start."""
 
 READING = np.dtype([("feature", np.int64), ("zero_band", np.float64)])
 
 
 class Walk(NamedTuple):
     n_keys: int
+    leaf_width: int
+    precision: np.floating
+    """Its type is the one in which inputs are compared."""
     readings: Array
     categorical: CategoryTables
     nodes: Array
-    """Each node's key, mask, cut and left child. A leaf is its own left child."""
-    roots: Ints
-    """Padded with a leaf, so that the last trees make a full group."""
-    outputs: Ints
+    """Each node's link and cut. A leaf's link is 0, and no key is above its cut, so a walk stays there."""
+    trees: Ints
+    """Each tree's root and first output. Some leaves follow, so that the last trees make a full group."""
     values: Floats
-    precision: Floats
-    """Empty. Its dtype is the one in which inputs are compared."""
 
 
 def plan_walk(trees: Trees, rules: Rules, input_dtype: DTypeLike) -> Walk:
     dtype = rules.comparison_dtype(input_dtype)
-    numeric = np.flatnonzero(~trees.is_leaf & ~trees.is_categorical)
+    numeric, categorical = np.flatnonzero(~trees.is_leaf & ~trees.is_categorical), np.flatnonzero(trees.is_categorical)
     used, reading = np.unique(2 * trees.feature[numeric] + rules.zero_is_missing[numeric], return_inverse=True)
     readings = np.empty(len(used), READING)
     readings["feature"], readings["zero_band"] = used >> 1, np.where(used & 1, rules.conventions.zero_band, -1)
     tables, bit = plan_categories(trees, rules)
-
-    nodes = np.zeros((trees.n_nodes, 4), f"u{dtype.itemsize}")
-    nodes[:, _LEFT] = np.where(trees.is_leaf, np.arange(trees.n_nodes), trees.left)
-    nodes[numeric, _KEY] = 2 * reading + ~rules.missing_left[numeric]
-    nodes[numeric, _MASK] = np.iinfo(nodes.dtype).max
-    nodes[numeric, _CUT] = order_keys(rules.cuts(dtype)[numeric])
-    nodes[trees.is_categorical, _KEY] = 2 * len(readings) + bit // 32
-    nodes[trees.is_categorical, _MASK] = 1 << bit % 32
     n_keys = max(1, 2 * len(readings) + int(tables.features["n_tables"].sum()))
-    roots = np.append(trees.roots, [trees.n_nodes - 1] * _ABREAST)
-    return Walk(n_keys, readings, tables, nodes, roots, trees.output, rules.value, np.empty(0, dtype))
+
+    distance = np.where(trees.is_leaf, 0, trees.left - np.arange(trees.n_nodes))
+    size = 4 if dtype == np.float32 and n_keys <= 1 << 11 and distance.max(initial=0) < 1 << 16 else 8
+    key_start, distance_start = _LINK_FIELDS[size]
+    link = distance << distance_start
+    link[numeric] |= (2 * reading + ~rules.missing_left[numeric]) << key_start
+    link[categorical] |= (2 * len(readings) + bit // 32) << key_start | 8 * size - 1 - bit % 32
+    nodes = np.empty((trees.n_nodes, 2), f"u{size}")
+    nodes[:, 0], nodes[:, 1] = link, np.iinfo(nodes.dtype).max
+    nodes[numeric, 1] = order_keys(rules.cuts(dtype)[numeric])
+    nodes[categorical, 1] >>= 1  # The shift puts the answer in the top bit.
+
+    starts = np.full((len(trees) + ABREAST, 2), trees.n_nodes - 1)
+    starts[: len(trees), 0], starts[: len(trees), 1] = trees.roots, trees.output
+    return Walk(n_keys, trees.leaf_width, dtype.type(0), readings, tables, nodes, starts, rules.value)
 
 
-@kernel
-def walk_trees(rows: Floats, margins: Floats, leaves: Ints, missing: float, walk: Walk) -> None:
-    """Add every tree's leaf to each row's margins, or if `leaves` has rows, put the nodes reached there."""
-    nodes, roots, outputs, values, n_keys = walk.nodes, walk.roots, walk.outputs, walk.values, walk.n_keys
-    at_once = max(1, min(len(rows), _KEYS // n_keys))
-    keys, reached = np.empty(at_once * n_keys, nodes.dtype), np.empty(_ABREAST, np.uint32)
-    for first_row in range(0, len(rows), at_once):
-        last_row = min(first_row + at_once, len(rows))
-        _write_keys(rows[first_row:last_row], missing, walk, keys)
-        for first_tree in range(0, len(outputs), _ABREAST):
-            n_trees = min(_ABREAST, len(outputs) - first_tree)
-            for row in range(first_row, last_row):
-                _descend(nodes, roots, first_tree, keys, (row - first_row) * n_keys, reached)
-                if len(leaves):
-                    for tree in range(n_trees):
-                        leaves[row, first_tree + tree] = reached[tree]
-                elif margins.shape[1] == 1:  # Apart, so that the sum stays in a register.
-                    total = margins[row, 0]
-                    for tree in range(n_trees):
-                        total += values[reached[tree], 0]
-                    margins[row, 0] = total
-                else:
-                    for tree in range(n_trees):
-                        for column in range(values.shape[1]):
-                            margins[row, outputs[first_tree + tree] + column] += values[reached[tree], column]
+def rows_at_once(walk: Walk) -> int:
+    """Enough rows to pay for fetching a tree into the cache, but no more, as their keys compete with it."""
+    usual_tree = len(walk.nodes) // max(1, len(walk.trees) - ABREAST)
+    return ABREAST * max(1, min(max(32, usual_tree // 2), _MAX_KEYS // walk.n_keys) // ABREAST)
 
 
-@helper
-def _write_keys(rows: Floats, missing: float, walk: Walk, keys: Array) -> None:
-    real, unsigned = walk.precision.dtype.type, keys.dtype.type
-    highest = np.iinfo(keys.dtype).max
-    sign = highest - (highest >> unsigned(1))
-    as_floats = keys.view(walk.precision.dtype)
+@lean_kernel
+def walk_trees(rows: Floats, margins: Floats, leaves: Ints, missing: float, keys: Array, walk: Walk) -> None:
+    """Add every tree's leaf to each row's margins, or if `margins` has no columns, put the nodes in `leaves`.
+
+    `keys` has a row for each of the rows that are walked at once.
+    """
     features, words, codes = walk.categorical
-    for row in range(len(rows)):
-        at = np.uint32(row * walk.n_keys)
-        for reading in walk.readings:
-            x = real(rows[row, np.uint32(reading["feature"])])
-            as_floats[at] = x + real(0)
-            key = keys[at] ^ (highest if keys[at] >= sign else sign)  # As in `order_keys`.
-            present = (abs(x) > reading["zero_band"]) & (x != real(missing))
-            keys[at], keys[at + np.uint32(1)] = key if present else unsigned(0), key if present else highest
-            at += np.uint32(2)
-        for feature in features:
-            word = feature["first_word"] + table_entry(
-                real(rows[row, feature["feature"]]), real(missing), feature, codes
-            )
-            for table in range(feature["n_tables"]):
-                keys[at] = words[word + table * (feature["n_codes"] + FIRST_CODE)]
-                at += np.uint32(1)
+    real, n_trees = type(walk.precision), len(walk.trees) - ABREAST
+    for first in range(0, len(rows), len(keys)):
+        count = min(len(keys), len(rows) - first)
+        for row in range(count):
+            at = row * walk.n_keys
+            for reading in walk.readings:
+                _write_keys(real(rows[first + row, reading["feature"]]), real(missing), reading["zero_band"], keys, at)
+                at += 2
+            for feature in features:
+                entry = table_entry(real(rows[first + row, feature["feature"]]), real(missing), feature, codes)
+                size = feature["n_codes"] + FIRST_CODE
+                _copy_answers(words, feature["first_word"] + entry, size, feature["n_tables"], keys, at)
+                at += feature["n_tables"]
+        _walk(walk, keys, first, count, n_trees, margins, margins.shape[1], leaves)
 
 
 @vector_code
-def _descend(nodes: Memory, roots: Memory, first_tree: Value, keys: Memory, first_key: Value, reached: Memory) -> None:
-    """Walk one row down several trees in step, until all walks are at leaves."""
-    at = stack(U64, _ABREAST)
-    for tree in range(_ABREAST):
-        at[tree] = roots[first_tree + tree].cast(U64)
+def _write_keys(x: Value, missing: Value, zero_band: Value, keys: Memory, at: Value) -> None:
+    bits = (x + 0.0).view(U32 if x.element == F32 else U64)
+    key = select(bits < 0, ~bits, bits ^ 1 << bits.element.width - 1).cast(keys.element)  # As in `order_keys`.
+    present = (abs(x) > zero_band) & ~x.equals(missing)
+    keys[at], keys[at + 1] = select(present, key, 0), select(present, key, -1)
+
+
+@vector_code
+def _copy_answers(words: Memory, first: Value, stride: Value, n_tables: Value, keys: Memory, at: Value) -> None:
+    for table in loop(0, n_tables):
+        keys[at + table] = words[first + table * stride].cast(keys.element)
+
+
+@vector_code
+def _walk(
+    walk: Any, keys: Memory, first: Value, count: Value, n_trees: Value, margins: Memory, width: Value, leaves: Memory
+) -> None:
+    def record(row: Value, tree: Value, leaf: Value, case: int) -> None:
+        if case == 0:
+            leaves[(first + row) * n_trees + tree] = leaf.cast(leaves.element)
+        elif case == 1:
+            margins[first + row] = margins[first + row] + walk.values[leaf]
+        else:
+            totals = margins + (first + row) * width + walk.trees[2 * tree + 1]
+            for column in loop(0, walk.leaf_width):
+                totals[column] = totals[column] + walk.values[leaf * walk.leaf_width + column]
+
+    # Rows that walk one tree together share its trip through the cache. The few left over take several trees at once.
+    together = count & -ABREAST
+    for tree in loop(0, select(together > 0, n_trees, 0)):
+        for row in loop(0, together, ABREAST):
+            row_keys = [keys + (row + lane) * walk.n_keys for lane in range(ABREAST)]
+            reached = _descend(walk.nodes, [walk.trees[2 * tree]] * ABREAST, row_keys)
+            for case in branches(width, [0, 1, 2]):
+                for lane in range(ABREAST) if case == 1 else loop(0, ABREAST):
+                    record(row + lane, tree, reached[lane], case)
+    for row in loop(together, count):
+        for group in loop(0, n_trees, ABREAST):
+            roots = [walk.trees[2 * (group + lane)] for lane in range(ABREAST)]
+            reached = _descend(walk.nodes, roots, [keys + row * walk.n_keys] * ABREAST)
+            for case in branches(width, [0, 1, 2]):
+                for tree in loop(group, select(group + ABREAST < n_trees, group + ABREAST, n_trees)):
+                    record(row, tree, reached[tree - group], case)
+
+
+def _descend(nodes: Memory, roots: list[Value], keys: list[Memory]) -> Memory:
+    """Take several walks in step until all are at leaves, and return where they ended."""
+    key_start, distance_start = _LINK_FIELDS[size_of(nodes.element)]
+    at, reached = stack(U64, ABREAST), stack(U64, ABREAST)
+    for lane, root in enumerate(roots):
+        at[lane] = root
 
     def step() -> Value:
-        masks = []
-        for tree in range(_ABREAST):
-            node = nodes + 4 * at[tree]
-            goes_right = ((keys + first_key)[node[_KEY]] & node[_MASK]).above(node[_CUT])
-            at[tree] = node[_LEFT].cast(U64) + goes_right
-            masks.append((nodes + 4 * at[tree])[_MASK])
-        return reduce(or_, masks).equals(0)
+        for lane in range(ABREAST):
+            link, cut = nodes[2 * at[lane]], nodes[2 * at[lane] + 1]
+            key = keys[lane][(link & (1 << distance_start) - 1) >> key_start] << (link & (1 << key_start) - 1)
+            at[lane] = at[lane] + (link >> distance_start) + key.above(cut)
+        return reduce(or_, (nodes[2 * at[lane]] for lane in range(ABREAST))).equals(0)
 
     repeat_until(step)
-    for tree in range(_ABREAST):
-        reached[tree] = at[tree].cast(reached.element)
+    for lane in range(ABREAST):  # A copy, so that `at` itself can live in registers.
+        reached[lane] = at[lane]
+    return reached

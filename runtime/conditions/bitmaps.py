@@ -1,6 +1,6 @@
 """For a block of rows, make the bitmap of those that go right under each condition."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -78,15 +78,14 @@ def new_workspace(conditions: Conditions) -> Workspace:
 def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Conditions, workspace: Workspace) -> None:
     """Answer every condition for the block that starts at `first_row`. Bits past the last row mean nothing."""
     bitmaps, columns, indices = workspace
-    _copy_columns(rows, first_row, conditions.features, columns)
+    count = min(BLOCK, len(rows) - first_row)
+    _copy_columns(rows, first_row, count, conditions.features, columns)
     missing = columns.dtype.type(missing)
 
     searches, cuts, questions = conditions.numeric
     for search in searches:
-        column = search["feature"] * _COLUMN
-        _rank(columns, column, cuts, search["first_cut"], search["levels"], indices)
-        first, last = search["first_question"], search["last_question"]
-        _answer_by_rank(columns, column, missing, search["zero_band"], indices, questions, first, last, bitmaps)
+        _rank(search, cuts, columns, count, indices)
+        _answer_by_rank(search, questions, columns, missing, indices, bitmaps)
 
     condition = len(questions)
     features, words, codes = conditions.categorical
@@ -105,8 +104,7 @@ def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Condi
 
 
 @helper
-def _copy_columns(rows: Floats, first_row: int, features: Ints, columns: Floats) -> None:
-    count = min(BLOCK, len(rows) - first_row)
+def _copy_columns(rows: Floats, first_row: int, count: int, features: Ints, columns: Floats) -> None:
     whole = count - count % WORDS
     row_stride, column_stride = rows.strides
     _copy_strips(rows, first_row * row_stride, row_stride, column_stride, whole, features, len(features), columns)
@@ -144,30 +142,23 @@ def _copy_strips(
 
 
 @vector_code
-def _rank(columns: Memory, column: Value, cuts: Memory, first_cut: Value, levels: Value, ranks: Memory) -> None:
+def _rank(search: Any, cuts: Memory, columns: Memory, n_rows: Value, ranks: Memory) -> None:
     """Count the cuts below each value. A level at a time over the whole block, so that no step waits for the last."""
-    for row in loop(0, BLOCK, LANES):
-        ranks[row] = select(columns.load(column + row) <= cuts[first_cut + 1], constant(0), 1)
-    for level in loop(1, levels):
+    column, heap = columns + search.feature * _COLUMN, cuts + search.first_cut
+    for row in loop(0, n_rows, LANES):
+        ranks[row] = select(column.load(row) <= heap[1], constant(0), 1)
+    for level in loop(1, search.levels):
         width = level.like(1) << level
         for size in branches(width, sorted({*register_sizes(cuts.element), 128} - {256})):
-            table = Table(cuts + first_cut + width, size)
-            for row in loop(0, BLOCK, LANES):
-                rank = ranks.load(row)
-                ranks[row] = select(columns.load(column + row) <= table.at(ranks + row), rank + rank, rank + rank + 1)
+            table = Table(heap + width, size)
+            for row in loop(0, n_rows, LANES):
+                twice = ranks.load(row) * 2
+                ranks[row] = select(column.load(row) <= table.at(ranks + row), twice, twice + 1)
 
 
 @vector_code
 def _answer_by_rank(
-    columns: Memory,
-    column: Value,
-    missing: Value,
-    zero_band: Value,
-    ranks: Memory,
-    questions: Memory,
-    first: Value,
-    last: Value,
-    bitmaps: Memory,
+    search: Any, questions: Memory, columns: Memory, missing: Value, ranks: Memory, bitmaps: Memory
 ) -> None:
     """`rank >= 16h + l` is `high >= h` where `low >= l`, and `high >= h + 1` elsewhere: one selection a question."""
     low, high = stack(U32, 16 * WORDS), stack(U32, 2 * 17 * WORDS)
@@ -177,14 +168,14 @@ def _answer_by_rank(
         planes = transpose_bits(packed)
         absent = constant(0)
         for strip in range(STRIPS):
-            x = columns.load(column + word + strip * WORDS)
-            absent = select(~(abs(x) > zero_band) | x.equals(missing), absent | 1 << strip, absent)
+            x = columns.load(search.feature * _COLUMN + word + strip * WORDS)
+            absent = select(~(abs(x) > search.zero_band) | x.equals(missing), absent | 1 << strip, absent)
         for k, rows in enumerate(_at_least(planes[:4])):
             low[word + k * WORDS] = rows
         for k, rows in enumerate([*_at_least(planes[4:]), constant(0)]):
             high[word + 2 * k * WORDS] = rows & ~absent
             high[word + (2 * k + 1) * WORDS] = rows | absent
-    for at in loop(first, last):
+    for at in loop(search.first_question, search.last_question):
         question = questions[at].cast(at.element)
         upper = high + ((question & 0xF0) * 2 + (question >> 8) * WORDS)
         for part in range(0, WORDS, LANES):

@@ -44,7 +44,7 @@ TASK_OF_LOSS = {
         ["quantile", "expectile", "poisson", "gamma", "tweedie", "cross_entropy", "cross_entropy_lambda"],
         Task.REGRESSION,
     ),
-    **dict.fromkeys(["binary", "hinge"], Task.BINARY),
+    **dict.fromkeys(["binary", "hinge", "class_share"], Task.BINARY),
     **dict.fromkeys(["multiclass", "one_vs_all"], Task.MULTICLASS),
     **dict.fromkeys(["lambdarank", "pairwise", "rank_map", "rank_xendcg"], Task.RANKING),
     **dict.fromkeys(["cox", "aft"], Task.SURVIVAL),
