@@ -233,5 +233,18 @@ def test_native_outlives_a_file_that_aborts_lightgbm(tmp_path):
 
 
 def test_native_needs_a_library_that_reads_the_model():
-    with pytest.raises(treeio.InputError, match="neither"):
+    with pytest.raises(treeio.InputError, match="neither model"):
         treeio.verify(chain(2, 1), chain(2, 1), native=True)
+
+
+def test_an_onnx_graph_is_run_in_onnxruntime(tmp_path):
+    model = trained("lightgbm")
+    model.save(single := tmp_path / "single.onnx", precision="float32", native=True)
+    one_step(model, plain_splits(model)[-1], np.inf).save(moved := tmp_path / "moved.onnx")
+
+    result = treeio.verify(model, moved)
+
+    assert result.engine.startswith("onnxruntime")
+    assert "this row's output" in result.mismatch.reason
+    with pytest.raises(treeio.InputError, match="Both files are ONNX"):
+        treeio.verify(single, moved)

@@ -17,6 +17,7 @@ import treeio
 from tests.conversion import oracles
 from tests.conversion.oracles import SUFFIXES, labelled, numbers, open_in_library, predict
 from tests.corpus import case
+from tests.synthetic import random_ensemble
 from treeio.formats import rewrites, ubjson
 from treeio.layout import Conventions, Ensemble, Features, LabelList, Objective, Ragged, Source, SplitKind, arrange
 
@@ -275,3 +276,14 @@ def test_ubjson_survives_a_round_trip():
     assert ubjson.decode(ubjson.encode(document)) == document
     for dtype in ("i1", "u1", "i2", "i4", "i8", "f4", "f8"):
         assert_array_equal(ubjson.decode(ubjson.encode(np.arange(5, dtype=dtype))), np.arange(5))
+
+
+@given(seed=st.integers(0, 1000), conventions=CONVENTIONS, width=st.sampled_from([1, 2]))
+def test_random_trees_give_the_same_margins_in_both_libraries(tmp_path_factory, seed, conventions, width):
+    model = treeio.Model(random_ensemble(seed, [6, 1, 9, 3], conventions, n_outputs=3, leaf_width=width))
+    rows = oracles.common_rows(model)
+    rows[:, 4:] = np.floor(rows[:, 4:])
+    for suffix in ("ubj", "txt"):
+        booster = saved(model, tmp_path_factory.getbasetemp() / f"random.{suffix}")
+
+        assert_allclose(predict(booster, rows, margin=True), model.predict(rows, margin=True), atol=2e-6)

@@ -11,7 +11,7 @@ from treeio.cli.options import JsonOption, ModelArgument
 from treeio.cli.progress import announce_compiling
 from treeio.cli.table_options import DataOption
 
-NativeOption = Annotated[bool, typer.Option("--native", help="Also run the file in XGBoost or LightGBM itself.")]
+NativeOption = Annotated[bool, typer.Option("--native", help="Also run the file in XGBoost, LightGBM or onnxruntime.")]
 
 
 def verify(

@@ -73,7 +73,7 @@ class Comparison:
 
     def sample_rows(self, limit: int, cells: int) -> Iterator[Floats]:
         """Up to `limit` of the probes, and a few random rows, which are all that a model without splits has."""
-        limit = max(16, min(limit, cells // self.models[0].features.count))
+        limit = max(2, min(limit, cells // self.models[0].features.count))
         for side in self.pairs.sides:
             yield from map(side.probes.rows, self._blocks(side.probes.sample(limit // 2)))
         yield self.pairs.sides[0].probes.random_rows(min(limit, 32))
@@ -85,7 +85,9 @@ class Comparison:
             return None
         first, second = self.margins
         margins = first(both[0]), second(both[1])
-        if not self.tally(*margins).any():
+        gap = float(distance(*margins).max())
+        self.scored, self.largest_difference = self.scored + len(rows), max(self.largest_difference, gap)
+        if gap == 0:
             return None
         exact = first.exact(both[0]), second.exact(both[1])
         wrong = beyond(*exact, self.epsilon * (np.abs(first.size(both[0])) + np.abs(exact[0])))
@@ -96,25 +98,15 @@ class Comparison:
         pair = float(margins[0][row, output]), float(margins[1][row, output])
         return replace(found, margins=pair, output=output, data_row=None if offset is None else offset + row)
 
-    def tally(self, one: Floats, other: Floats) -> Floats:
-        gap = distance(one, other)
-        self.scored += len(gap)
-        self.largest_difference = max(self.largest_difference, float(gap.max()))
-        return gap
-
-    def at_row(self, reason: str, row: Floats, features: Ints | None = None) -> Mismatch:
-        model = self.models[0]
-        shown = model.used_features[:_SHOWN_FEATURES] if features is None else features
-        return Mismatch(reason, tuple(row.tolist()), values={model.features.name(f): float(row[f]) for f in shown})
-
     def _blocks(self, probes: Ints) -> list[Ints]:
         size = max(1, min(8192, _BLOCK_CELLS // max(self.models[0].features.count, self.models[0].n_outputs)))
         return [probes[first : first + size] for first in range(0, len(probes), size)]
 
     def _explain(self, row: Floats, other_row: Floats) -> Mismatch:
-        parting = self.pairs.locate((row, other_row))
+        parting = self.pairs.locate(row, other_row)
         if parting is None:
-            return self.at_row("No split is to blame: the base scores, constant trees or linear terms differ.", row)
+            reason = "No split is to blame: the base scores, constant trees or linear terms differ."
+            return at_row(reason, self.models[0], row)
         side = int(parting.nodes[0] is None)
         trees, node = self.pairs.sides[side].trees, parting.nodes[side] or 0
         if None in parting.nodes:
@@ -122,7 +114,7 @@ class Comparison:
         else:
             reason = "A leaf has another value." if trees.is_leaf[node] else "A split sends this row the other way."
         return replace(
-            self.at_row(reason, row, parting.features),
+            at_row(reason, self.models[0], row, parting.features),
             tree=self._tree(side, node),
             node=int(trees.number[node]),
             feature=None if trees.is_leaf[node] else self.models[0].features.name(trees.feature[node]),
@@ -154,7 +146,11 @@ class Comparison:
         )
 
 
-@np.errstate(invalid="ignore")
+def at_row(reason: str, model: Ensemble, row: Floats, features: Ints | None = None) -> Mismatch:
+    shown = model.used_features[:_SHOWN_FEATURES] if features is None else features
+    return Mismatch(reason, tuple(row.tolist()), values={model.features.name(f): float(row[f]) for f in shown})
+
+
 def distance(one: Floats, other: Floats) -> Floats:
     """Zero where both are NaN or the same infinity, and infinite where only one is."""
     same = (one == other) | (np.isnan(one) & np.isnan(other))

@@ -9,6 +9,8 @@ from treeio.conversion.probes import Domain
 from treeio.formats.naming import label_lists
 from treeio.layout import Ensemble, Link, fold
 
+_TITLES = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost", "sklearn": "scikit-learn"}
+
 
 def margin_factor(ensemble: Ensemble) -> float:
     """What margins are multiplied by before the link. A format that cannot say so has it in its leaves."""
@@ -29,7 +31,6 @@ def shared_domain(first: Ensemble, second: Ensemble) -> Domain:
     )
 
 
-@np.errstate(over="ignore")
 def _follows_float32(ensemble: Ensemble) -> bool:
     """Whether every cut lies where rounding to float32 turns, as in a model converted from one that rounds."""
     cuts = fold(ensemble).cut
@@ -65,15 +66,11 @@ def notes(first: Ensemble, second: Ensemble, domain: Domain) -> list[str]:
     titles = [_TITLES.get(model.source.library, model.source.library) for model in (first, second)]
     if titles[0] == titles[1]:
         titles = ["the first model", "the second model"]
-    found = [
+    return [
         *_input_notes(first, second, domain, *titles),
         *_input_notes(second, first, domain, *titles[::-1]),
         *_metadata_notes(first, second, *titles),
     ]
-    return found
-
-
-_TITLES = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost", "sklearn": "scikit-learn"}
 
 
 def _input_notes(model: Ensemble, rival: Ensemble, domain: Domain, name: str, other: str) -> Iterator[str]:

@@ -45,6 +45,12 @@ class Side:
             walking = walking[~self.trees.is_leaf[at]]
         return node
 
+    def reached(self, row: Floats) -> Ints:
+        """Where one row ends in every tree."""
+        leaves, rows = self.trees.roots.copy(), np.broadcast_to(row, (len(self.real_trees), len(row)))
+        leaves[self.real_trees] = self.leaves(self.real_trees, rows, np.arange(len(row)))
+        return leaves
+
 
 class Parting(NamedTuple):
     """Where a row's paths part: a split, or else the leaf itself. `None` where a model has no such tree."""
@@ -74,38 +80,33 @@ class TreePairs:
             suspect[block] = self._differ(own, leaves[0], other.value(leaves[1]))
         return np.flatnonzero(suspect)
 
-    def locate(self, rows: tuple[Floats, Floats]) -> Parting | None:
+    def locate(self, row: Floats, other_row: Floats) -> Parting | None:
         """The tree that differs most on a row, given as each model encodes it."""
-        reached = []
-        for side, row in zip(self.sides, rows, strict=True):
-            leaves = np.full(len(side.trees), -1)
-            tiled = np.broadcast_to(row, (len(side.real_trees), len(row)))
-            leaves[side.real_trees] = side.leaves(side.real_trees, tiled, np.arange(len(row)))
-            reached.append(leaves)
         first, second = self.sides
+        reached = first.reached(row), second.reached(other_row)
         partner = _partners(first, second)
-        paired = np.flatnonzero(partner >= 0)
-        own, other = reached[0][paired], reached[1][partner[paired]]
+        own, other = reached[0][partner >= 0], reached[1][partner[partner >= 0]]
         # Leaves that are equal but for the models' constants mean that the constants differ, not the tree.
         differs = self._differ(first, own, second.value(other))
         differs &= (first.own_value[own] != second.own_value[other]).any(axis=1)
-        if differs.any():
-            worst = np.where(differs, np.abs(first.value(own) - second.value(other)).max(axis=1), -1).argmax()
-            paths = _path(first, own[worst]), _path(second, other[worst])
-            nodes = (
-                self._fork(first, paths[0], second.value(other[[worst]])),
-                self._fork(second, paths[1], first.value(own[[worst]])),
-            )
-            return Parting(nodes, np.union1d(first.trees.feature[paths[0][1:]], second.trees.feature[paths[1][1:]]))
-        for side, (own_side, other_side) in enumerate([(first, second), (second, first)]):
-            if len(lone := own_side.real_trees[_partners(own_side, other_side)[own_side.real_trees] < 0]):
-                path = _path(own_side, reached[side][lone[0]])
-                return Parting(
-                    (None, path[0]) if side else (path[0], None), np.unique(own_side.trees.feature[path[1:]])
-                )
+        if not differs.any():
+            return self._lone_tree(reached)
+        worst = np.where(differs, np.abs(first.value(own) - second.value(other)).max(axis=1), -1).argmax()
+        path, other_path = _path(first, own[worst]), _path(second, other[worst])
+        nodes = (
+            self._fork(first, path, second.value(other[[worst]])),
+            self._fork(second, other_path, first.value(own[[worst]])),
+        )
+        return Parting(nodes, np.union1d(first.trees.feature[path[1:]], second.trees.feature[other_path[1:]]))
+
+    def _lone_tree(self, reached: tuple[Ints, Ints]) -> Parting | None:
+        for number, side in enumerate(self.sides):
+            lone = side.real_trees[_partners(side, self.sides[1 - number])[side.real_trees] < 0]
+            if len(lone):
+                leaf, *splits = _path(side, reached[number][lone[0]])
+                return Parting((None, leaf) if number else (leaf, None), np.unique(side.trees.feature[splits]))
         return None
 
-    @np.errstate(invalid="ignore")
     def _differ(self, side: Side, leaves: Ints, other: Floats) -> Bools:
         value = side.value(leaves)
         allowed = 2 * self.epsilon * (np.abs(side.own_value[leaves]) + np.abs(side.shift[side.trees.tree[leaves]]))

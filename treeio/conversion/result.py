@@ -48,7 +48,7 @@ class Verification:
     whole_rows: int = 0
     """How many rows `engine` scored with every tree."""
     largest_difference: float = 0.0
-    """Between the two models' margins, over those rows."""
+    """Between the two models' margins over those rows, or for ONNX between their outputs."""
     mismatch: Mismatch | None = None
     notes: tuple[str, ...] = ()
     """How the models differ by their formats' nature."""
@@ -62,10 +62,10 @@ class Verification:
 
     def __repr__(self) -> str:
         lines = ["The models agree." if self.mismatch is None else f"The models differ. {self.mismatch}"]
-        if self.rows:
+        if self.whole_rows:
             lines += [
                 f"Rows tried: {self.rows:,} ({self.whole_rows:,} through every tree)",
-                f"Largest difference in a margin: {self.largest_difference:.3g}",
+                f"Largest difference: {self.largest_difference:.3g}",
             ]
         return "\n".join([*lines, f"Engine: {self.engine}", *(f"Note: {note}" for note in self.notes)])
 

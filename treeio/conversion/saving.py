@@ -10,7 +10,6 @@ from typing import Any
 from treeio.conversion.verification import Verification, verify
 from treeio.errors import ConversionError, InputError, ModelFormatError
 from treeio.files import StrPath, replacing
-from treeio.formats.reading import read
 from treeio.formats.writing import Format, choose_format
 from treeio.layout import Ensemble, Objective, Rounds
 
@@ -28,25 +27,26 @@ def save(
     native: bool = False,
     **options: Any,
 ) -> Verification | None:
-    """Returns the proof, or `None` for a format that treeio cannot read back."""
+    """Returns the proof, or `None` for an export that was not verified."""
     target = choose_format(path, format)
-    _check_options(target, options, wants_proof=data is not None or native)
+    wants_proof = data is not None or native
+    _check_options(target, options, wants_proof)
     ensemble = _as_asked(ensemble, rounds, margin, missing, codes)
     with replacing(path) as draft:
         written = target.write(ensemble, **options)
-        proof = _prove(ensemble, written, target, data, native) if target.readable else None
+        proof = _prove(ensemble, written, target, data, native) if target.readable or wants_proof else None
         draft.write_bytes(gzip.compress(written, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else written)
     return proof
 
 
 def _check_options(target: Format, options: dict[str, Any], wants_proof: bool) -> None:
     known = list(dict.fromkeys([*target.options, "rounds", "margin", "missing", "codes"]))
-    known += ["data", "native"] * target.readable
+    known += ["data", "native"] * (target.readable or target.runnable)
     for name in options:
         if name not in known:
             guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, 1))
             raise InputError(f"The {target.name} format has no option {name!r}.{guess} It takes {', '.join(known)}.")
-    if wants_proof and not target.readable:
+    if wants_proof and "native" not in known:
         raise InputError(f"treeio cannot read {target.name} back to verify it. Leave out `data` and `native`.")
 
 
@@ -67,10 +67,9 @@ def _as_asked(ensemble: Ensemble, rounds: Rounds, margin: bool, missing: float |
 
 def _prove(ensemble: Ensemble, written: bytes, target: Format, data: Any, native: bool) -> Verification:
     try:
-        copy = read(written)
+        proof = verify(ensemble, written, data, native)
     except ModelFormatError as error:
         raise ConversionError(f"Nothing was written, as the {target.name} file would not load. {error}") from error
-    proof = verify(ensemble, written if native else copy, data, native)
     if not proof:
         raise ConversionError(f"Nothing was written, as the {target.name} file would answer differently.\n{proof}")
     return proof

@@ -3,72 +3,83 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from treeio.conversion.comparison import Comparison
-from treeio.conversion.native import NativeFile, check_natively, native_file
+from treeio.conversion.native import native_file, verify_natively, verify_onnx
 from treeio.conversion.outline import conflicts, notes
 from treeio.conversion.result import Mismatch, Verification
-from treeio.formats.reading import ModelSource, content, read
+from treeio.errors import InputError
+from treeio.formats.libraries import is_onnx
+from treeio.formats.reading import ModelSource, content, errors_naming, parse
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Floats
 from treeio.tables.encoder import Encoder
 
 __all__ = ["Verification", "verify"]
 
+# Scoring every probe with every tree would take time in the square of the model's size.
 _WHOLE_ROWS, _WHOLE_CELLS = 8192, 1 << 23
 
 
+@np.errstate(all="ignore")  # Probes and leaves may be infinite.
 def verify(
     first: Ensemble | ModelSource, second: Ensemble | ModelSource, data: Any = None, native: bool = False
 ) -> Verification:
     """Each model is compared as it predicts by default. With `native`, a file also runs in its own library."""
-    sources = [side if isinstance(side, Ensemble | str | os.PathLike) else content(side) for side in (first, second)]
-    one, other = (source if isinstance(source, Ensemble) else read(source) for source in sources)
-    file = native_file([(one, sources[0]), (other, sources[1])]) if native else None
-    one, other = one.up_to(), other.up_to()
-    if reason := next(conflicts(one, other), None):
+    opened = [_open(first), _open(second)]
+    whole, files = [model for model, _ in opened if model], [file for _, file in opened]
+    models = [model.up_to() for model in whole]
+    if not models:
+        raise InputError("Both files are ONNX, which treeio can run but not read. Give the model that they came from.")
+    if len(models) == 1:
+        graph = next(file for model, file in opened if file and not model)
+        return verify_onnx(models[0], graph, [rows for (rows,) in _blocks(models, _table(models, data))])
+    file = native_file(whole, files) if native else None
+    if reason := next(conflicts(*models), None):
         return Verification("treeio", mismatch=Mismatch(reason))
-    if isinstance(data, str | os.PathLike):
-        from treeio.tables.reading import read_table
-
-        data = read_table(data, one, other)
-    return _compare(Comparison(one, other), data, file)
-
-
-def _compare(comparison: Comparison, data: Any, file: NativeFile | None) -> Verification:
-    mismatch = next(filter(None, map(comparison.check, comparison.suspect_rows())), None)
-    if mismatch is None:
-        mismatch = next(filter(None, map(comparison.check, comparison.sample_rows(_WHOLE_ROWS, _WHOLE_CELLS))), None)
-    n_data = 0
-    for rows, other_rows in () if mismatch else _encoded(comparison, data):
-        mismatch, n_data = comparison.check(rows, other_rows, n_data), n_data + len(rows)
-        if mismatch:
-            break
-    found = Verification(
-        engine="treeio",
-        rows=max(comparison.n_probes + n_data, comparison.scored),
-        whole_rows=comparison.scored,
-        largest_difference=comparison.largest_difference,
-        mismatch=mismatch,
-        notes=() if mismatch and mismatch.data_row is None else tuple(notes(*comparison.models, comparison.domain)),
-    )
-    if file is None or mismatch:
-        return found
-    comparison.scored, comparison.largest_difference = 0, 0.0
-    engine, mismatch = check_natively(comparison, file, [pair[file.side] for pair in _encoded(comparison, data)])
-    return replace(
-        found,
-        engine=engine,
-        rows=max(found.rows, comparison.scored),
-        whole_rows=comparison.scored,
-        largest_difference=comparison.largest_difference,
-        mismatch=mismatch,
-    )
+    comparison, table = Comparison(*models), _table(models, data)
+    result = _compare(comparison, _blocks(models, table))
+    if file is None or not result:
+        return result
+    rerun = verify_natively(comparison, file, [rows[file.side] for rows in _blocks(models, table)])
+    return replace(rerun, rows=max(result.rows, rerun.rows), notes=result.notes)
 
 
-def _encoded(comparison: Comparison, data: Any) -> Iterator[tuple[Floats, Floats]]:
-    """Blocks of the data, as each model reads it: by its own names, labels and rule for sparse entries."""
-    if data is not None:
-        first, second = (Encoder(model).encode(data) for model in comparison.models)
-        yield from ((first.block(*span), second.block(*span)) for span in first.spans())
+def _open(source: Ensemble | ModelSource) -> tuple[Ensemble | None, bytes | None]:
+    """The model, unless it is an ONNX graph, and its file if it has one."""
+    if isinstance(source, Ensemble):
+        return source, None
+    with errors_naming(source):
+        data = content(source)
+        return None if is_onnx(data) else parse(data), data
+
+
+def _compare(comparison: Comparison, blocks: Iterator[list[Floats]]) -> Verification:
+    probes = chain(comparison.suspect_rows(), comparison.sample_rows(_WHOLE_ROWS, _WHOLE_CELLS))
+    mismatch, n_data = next(filter(None, map(comparison.check, probes)), None), 0
+    # What the formats change by nature explains a difference on the data, but not one on a probe.
+    remarks = () if mismatch else tuple(notes(*comparison.models, comparison.domain))
+    while mismatch is None and (block := next(blocks, None)):
+        mismatch = comparison.check(block[0], block[1], n_data)
+        n_data += len(block[0])
+    rows = max(comparison.n_probes + n_data, comparison.scored)
+    return Verification("treeio", rows, comparison.scored, comparison.largest_difference, mismatch, remarks)
+
+
+def _table(models: list[Ensemble], data: Any) -> Any:
+    if not isinstance(data, str | os.PathLike):
+        return data
+    from treeio.tables.reading import read_table
+
+    return read_table(data, *models)
+
+
+def _blocks(models: list[Ensemble], table: Any) -> Iterator[list[Floats]]:
+    """Blocks of the table as each model reads it: by its own names, labels and rule for sparse entries."""
+    if table is not None:
+        encoded = [Encoder(model).encode(table) for model in models]
+        yield from ([each.block(*span) for each in encoded] for span in encoded[0].spans())

@@ -6,6 +6,8 @@ import os
 import re
 import zlib
 from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,9 +28,15 @@ ModelSource = StrPath | bytes | bytearray | memoryview | IO[bytes] | IO[str]
 
 def read(source: ModelSource) -> Ensemble:
     """Read a model from a path, from bytes or from an open file. Any of them may be gzipped."""
+    with errors_naming(source):
+        return parse(content(source))
+
+
+@contextmanager
+def errors_naming(source: ModelSource) -> Iterator[None]:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "The model")
     try:
-        return _parse(content(source))
+        yield
     except ModelFormatError as error:
         advice = "" if str(error).endswith((".", "?")) else ". Get a fresh copy, or save the model again."
         raise ModelFormatError(f"{name}: {error}{advice}") from error.__cause__
@@ -71,7 +79,7 @@ def _check_size(size: int) -> None:
         raise ModelFormatError(f"it is larger than treeio's limit of {limits.MAX_FILE_BYTES >> 20:,} MiB a model.")
 
 
-def _parse(data: bytes) -> Ensemble:
+def parse(data: bytes) -> Ensemble:
     if is_archive(data):
         return read_archive(data)
     data = data.removeprefix(BOM_UTF8)

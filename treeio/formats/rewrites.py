@@ -208,7 +208,7 @@ class Sketch:
             levels.append(level)
             if (count := count + len(level)) > limit:
                 raise ConversionError(f"The model would grow by over {MAX_COPIED_NODES:,} nodes, because {advice}.")
-        nodes = np.concatenate(levels)
+        nodes: Ints = np.concatenate(levels)
         return nodes[np.argsort(self.trees.tree[self.origin[nodes]], kind="stable")]
 
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from treeio.errors import InputError
+import numpy as np
+import orjson
+
+from treeio.errors import ConversionError, InputError
 from treeio.files import StrPath
 from treeio.layout import Ensemble
 
@@ -19,11 +22,17 @@ class Format:
     """A function `(ensemble, *, options) -> bytes` under `treeio.formats`, imported on first use."""
     readable: bool = False
     """Whether treeio can read the file back."""
+    runnable: bool = False
+    """Whether `verify` can run it in a real library, though treeio cannot read it."""
     records_best_round: bool = False
     """Whether the writer gets the rounds after the best one too."""
 
+    @np.errstate(all="ignore")  # A model's numbers may be infinite, and must pass through without a warning.
     def write(self, ensemble: Ensemble, **options: Any) -> bytes:
-        written: bytes = self._function(ensemble if self.records_best_round else ensemble.up_to(), **options)
+        try:
+            written: bytes = self._function(ensemble if self.records_best_round else ensemble.up_to(), **options)
+        except (UnicodeEncodeError, orjson.JSONEncodeError) as error:
+            raise ConversionError(f"A name or a label is not valid Unicode ({error}). Save it as .treeio.") from error
         return written
 
     @property
@@ -40,7 +49,7 @@ FORMATS = (
     Format("xgboost", (".json",), "xgboost.writer:write_json", readable=True, records_best_round=True),
     Format("xgboost", (".ubj", ".ubjson"), "xgboost.writer:write_ubjson", readable=True, records_best_round=True),
     Format("lightgbm", (".txt", ".lgb"), "lightgbm.writer:write_lightgbm", readable=True),
-    Format("onnx", (".onnx",), "onnx:write_onnx"),
+    Format("onnx", (".onnx",), "onnx:write_onnx", runnable=True),
     Format("sql", (".sql",), "sql:write_sql"),
     Format("c", (".c", ".h"), "c:write_c"),
 )

@@ -44,7 +44,7 @@ class Container:
         if math.prod(shape) * np.dtype(dtype).itemsize != len(content) - header.end():
             raise ModelFormatError(f"the array {name!r} claims the shape {shape}, which its size does not bear out")
         if dtype == "|b1":  # Any other byte than 0 or 1 would not be a valid boolean.
-            return np.frombuffer(content, np.uint8, offset=header.end()) != 0
+            return np.frombuffer(content, np.uint8, offset=header.end()).astype(bool)
         return np.require(np.frombuffer(content, dtype, offset=header.end()).reshape(shape), requirements="A")
 
     def _content(self, name: str) -> bytes:

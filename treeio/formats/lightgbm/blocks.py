@@ -100,7 +100,6 @@ def _numbered(trees: Trees) -> tuple[Ints, Ints, Ints]:
     return ordered[0], ordered[1], number
 
 
-@np.errstate(invalid="ignore", divide="ignore")
 def _counts(trees: Trees) -> Floats:
     """Covers as row counts. Rounding a sum of hessians would move SHAP values, so such a tree is scaled up first."""
     cover = trees.cover

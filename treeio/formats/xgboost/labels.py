@@ -69,8 +69,8 @@ def write_labels(ensemble: Ensemble, details: Section) -> dict[str, Any]:
         if np.isin(unpaired.candidates, ensemble.used_features).any():
             owners = " or ".join(repr(features.name(feature)) for feature in unpaired.candidates[:5])
             raise ConversionError(
-                f"XGBoost must know whose the labels {list(unpaired.labels[:3])} are, and the file does not say if they "
-                f"belong to {owners}. Say which with model.with_labels (--labels), or {KEEP_CODES}."
+                f"XGBoost must know whose the labels {list(unpaired.labels[:3])} are, and the file does not say if "
+                f"they belong to {owners}. Say which with model.with_labels (--labels), or {KEEP_CODES}."
             )
     count = features.count if features.labels or features.damaged_labels else 0
     entries, orders = [], []

@@ -16,7 +16,6 @@ _NO_NODE = 2**31 - 1
 _MAX_PRUNING = 16
 
 
-@np.errstate(over="ignore")
 def write_trees(ensemble: Ensemble, from_xgboost: bool) -> list[dict[str, Any]]:
     """No split may treat zero as missing. Leaves are written without their tree's weight."""
     trees = _in_xgboost_terms(ensemble)

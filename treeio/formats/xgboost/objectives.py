@@ -145,8 +145,7 @@ def write_base_score(margin: Floats, block: dict[str, Any], details: Section, ve
     """A base score that gives exactly this margin, in old releases and new. `None` if it must go into the trees."""
     objective = read_objective(Section(block), version, len(margin))
     neutral = {Link.SIGMOID: 0.5, Link.EXP: 1.0}.get(objective.link, 0.0)
-    with np.errstate(over="ignore"):
-        margin = margin.astype(np.float32)
+    margin = margin.astype(np.float32)
     stored = details.floats("base_score").tolist() if "base_score" in details else []
     # Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits. Expectiles came later.
     scores = [stored] if objective.link is Link.RISING else [stored[:1], [neutral], [float(margin[0])]]

@@ -96,8 +96,8 @@ def _model_section(booster: Section) -> Section:
 
 def _dart_weights(booster: Section, model: Section) -> Floats | None:
     holder = model if "weight_drop" in model else booster
-    weights = holder.floats("weight_drop") if "weight_drop" in holder else []
-    return as_float32(np.asarray(weights)) if len(weights) else None
+    weights = holder.floats("weight_drop") if "weight_drop" in holder else np.zeros(0)
+    return as_float32(weights) if len(weights) else None
 
 
 def _features(learner: Section, model: Section, version: objectives.Version) -> Features:
