@@ -17,7 +17,7 @@ from treeio.layout import Rules, Trees
 from treeio.layout.arrays import Array, Floats, Ints, offsets, spans
 from treeio.runtime.block import BLOCK, WORDS, aligned_zeros, transpose_bits
 from treeio.runtime.conditions.bitmaps import Conditions, Workspace, fill_bitmaps
-from treeio.runtime.jit import kernel
+from treeio.runtime.jit import lean_kernel
 from treeio.runtime.lookup import OVERREAD, Table
 from treeio.runtime.simd import (
     LANES,
@@ -115,7 +115,7 @@ def new_scratch(program: Program, n_outputs: int) -> Scratch:
     return Scratch(slots, aligned_zeros(n_outputs, BLOCK, program.leaves.dtype))
 
 
-@kernel
+@lean_kernel
 def add_trees(
     rows: Floats,
     margins: Floats,

@@ -1,6 +1,7 @@
 """The one way that kernels are compiled: without the GIL, and cached on disk."""
 
 import hashlib
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,7 +34,8 @@ def _cached(function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
-            dispatcher._cache = _SourceCache(function)
+            dispatcher._cache = disk = FunctionCache(function)
+            disk._cache_file = _KeyedFiles(disk.cache_path, disk._impl.filename_base, _digest(function.__module__))
     return cast(Function, dispatcher)
 
 
@@ -52,20 +54,29 @@ def for_any_matrix(function: Callable[..., None], dtype: DTypeLike, *examples: A
     return cast(Callable[..., None], cast(Any, function).compile((matrix, *map(numba.typeof, examples))))
 
 
-class _SourceCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache watches only a kernel's own file. This one also watches the files of what it calls."""
+class _KeyedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """One file for each compilation, named by a hash of all that went into it.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = (_digest(function.__module__), numba.config.BOUNDSCHECK)
+    Numba numbers its files and keeps an index, which processes that start together can leave pointing at the code
+    for other types. It also watches only a kernel's own source file, and not those of the functions that it calls.
+    """
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return self._load_data(self._name(key))
+
+    def save(self, key: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full disk costs the next process a compile, and this one nothing.
-            super().save_overload(signature, compiled)
+            self._save_data(self._name(key), compiled)
+
+    def _name(self, key: Any) -> str:
+        inputs = repr((key, self._source_stamp, numba.__version__, numba.config.BOUNDSCHECK))
+        return f"{Path(self._index_name).stem}.{hashlib.sha256(inputs.encode()).hexdigest()[:20]}.nbc"
 
 
 @cache
 def _digest(module: str) -> str:
+    """A hash of a module's source, and of the kernel modules that it imports."""
     source = Path(sys.modules[module].__file__ or "").read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
     for origin, names in _KERNEL_IMPORT.findall(source):

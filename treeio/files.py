@@ -38,10 +38,11 @@ def replacing(path: StrPath) -> Iterator[Path]:
 
 
 def refuse_overwriting(output: StrPath | None, *inputs: StrPath | None) -> None:
-    """Refuse an output that is one of the inputs, or lies in an input folder."""
+    """Refuse an output that is one of the inputs, or lies in an input folder. `-` is standard input."""
     if output is None:
         return
     target = Path(output)
-    for source in (Path(name) for name in inputs if name is not None and Path(name).exists()):
-        if (target.exists() and target.samefile(source)) or source.resolve() in target.resolve().parents:
+    sources = (Path("/dev/stdin" if str(name) == "-" else name) for name in inputs if name is not None)
+    for source in filter(Path.exists, sources):
+        if (target.is_file() and target.samefile(source)) or source.resolve() in target.resolve().parents:
             raise InputError(f"Writing {target} would change the input {source}. Choose another output.")

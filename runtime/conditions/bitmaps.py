@@ -10,7 +10,7 @@ from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.block import BLOCK, STRIPS, WORDS, aligned_zeros, transpose_bits
 from treeio.runtime.conditions.categories import FIRST_CODE, CategoryTables, direct_entry, plan_categories, table_entry
 from treeio.runtime.conditions.cuts import CutSearches, plan_cuts
-from treeio.runtime.jit import helper, kernel
+from treeio.runtime.jit import helper, lean_kernel
 from treeio.runtime.lookup import ANY_SIZE, Table, register_sizes
 from treeio.runtime.simd import (
     LANES,
@@ -74,7 +74,7 @@ def new_workspace(conditions: Conditions) -> Workspace:
     )
 
 
-@kernel
+@lean_kernel
 def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Conditions, workspace: Workspace) -> None:
     """Answer every condition for the block that starts at `first_row`. Bits past the last row mean nothing."""
     bitmaps, columns, indices = workspace

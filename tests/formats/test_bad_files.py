@@ -71,7 +71,7 @@ def test_published_look_alikes(path):
 def test_a_file_cut_short_never_loads_as_a_smaller_model(model):
     data = model.path.read_bytes()
     for size in range(20, data.find(b"end of trees") % len(data), 97):
-        assert re.search(r"cut short|ends|byte (\S+) of \1", refusal(data[:size]))
+        assert re.search(r"cut short|ends|broken at byte", refusal(data[:size]))
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ class Ensemble(Record):
         if self.classes is not None and len(self.classes) != max(2, self.n_outputs):
             raise ModelFormatError(f"there are {len(self.classes)} class labels for {self.n_outputs} outputs")
         self._check_trees()
-        split_by_category = frozenset(np.unique(self.trees.feature[self.trees.is_categorical]).tolist())
+        split_by_category = frozenset(self.trees.feature[self.trees.is_categorical].tolist())
         if not split_by_category <= self.features.categorical:
             features = replace(self.features, categorical=self.features.categorical | split_by_category)
             object.__setattr__(self, "features", features)

@@ -1,5 +1,8 @@
 """Read LightGBM's `Tree=` blocks, a field at a time over all trees."""
 
+import struct
+from collections import defaultdict
+
 import numpy as np
 import orjson
 
@@ -10,28 +13,34 @@ from treeio.layout.arrays import Array, Bools, Floats, Ints, offsets, spans
 CATEGORICAL_BIT, DEFAULT_LEFT_BIT, MISSING_TYPE_SHIFT = 1, 2, 2
 KIND_OF_MISSING_TYPE = np.array([SplitKind.NAN_AS_ZERO, SplitKind.ZERO_AS_MISSING, SplitKind.NUMERIC], np.uint8)
 
+_TO_JSON = bytes(c if c in b"0123456789.eE+-inf" else ord("," if c == ord(" ") else "?") for c in range(256))
+
 
 class _Fields:
     """Joins one field of every tree into one array, checking each tree's share of it."""
 
     def __init__(self, blocks: list[bytes]) -> None:
-        self.trees = [dict(line.partition(b"=")[::2] for line in block.split(b"\n")) for block in blocks]
+        self.n_trees = len(blocks)
+        self._lines: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+        for tree, block in enumerate(blocks):
+            for line in block.split(b"\n"):
+                key, _, text = line.partition(b"=")
+                if text:
+                    self._lines[key][tree] = text
 
     def has(self, key: str) -> Bools:
-        name = key.encode()
-        return np.array([bool(tree.get(name)) for tree in self.trees], bool)
+        present = np.zeros(self.n_trees, bool)
+        present[list(self._lines[key.encode()])] = True
+        return present
 
     def floats(self, key: str, sizes: Ints) -> Floats:
-        name = key.encode()
-        lines = [tree.get(name, b"") for tree in self.trees]
-        if [line.count(b" ") + 1 if line else 0 for line in lines] == sizes.tolist():
-            try:  # As JSON, the usual line parses several times faster.
-                text = b" ".join(filter(None, lines))
-                if not text.translate(None, b"0123456789.eE+- "):
-                    return np.array(orjson.loads(b"[%b]" % text.replace(b" ", b",")), np.float64)
-            except orjson.JSONDecodeError:
-                pass
-        return np.concatenate([self._words(tree, key, line, sizes[tree]) for tree, line in enumerate(lines)])
+        lines = self._lines[key.encode()]
+        found = np.zeros_like(sizes)
+        found[list(lines)], values = _plain_numbers(list(lines.values()))
+        if values is not None and (found == sizes).all():
+            return values
+        wanted = np.flatnonzero((sizes != 0) | self.has(key)).tolist()
+        return np.concatenate([[], *(self._words(tree, key, lines.get(tree, b""), sizes[tree]) for tree in wanted)])
 
     def integers(self, key: str, sizes: Ints) -> Ints:
         values = self.floats(key, sizes)
@@ -49,6 +58,8 @@ class _Fields:
 
     def optional(self, key: str, sizes: Ints, default: float = np.nan) -> Floats:
         present = self.has(key)
+        if present[sizes > 0].all():
+            return self.floats(key, sizes)
         values = np.full(sizes.sum(), default, np.float64)
         values[np.repeat(present, sizes)] = self.floats(key, sizes * present)
         return values
@@ -62,6 +73,22 @@ class _Fields:
             return np.array([float(word) for word in words])
         except ValueError as error:
             raise ModelFormatError(f"{where}: {error!s:.80}") from error
+
+
+def _plain_numbers(lines: list[bytes]) -> tuple[Ints, Floats | None]:
+    """How many words each line has, and their values if all are plain: as JSON those parse several times faster."""
+    text = b" ".join(lines).translate(_TO_JSON)
+    commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
+    line_start = offsets(np.fromiter(map(len, lines), np.int64) + 1)
+    counts = np.diff(commas.searchsorted(line_start[:-1]), append=len(commas) + 1)
+    try:
+        if b"i" in text:  # JSON has no infinity, so null stands in.
+            values = np.array(orjson.loads(b"[%b]" % text.replace(b"inf", b"null")), np.float64)
+            return counts, np.where(np.isnan(values), np.inf, values)
+        numbers = orjson.loads(b"[%b]" % text)
+    except orjson.JSONDecodeError:
+        return counts, None
+    return counts, np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
 
 
 def read_trees(blocks: list[bytes], n_outputs: int) -> Trees:
@@ -134,7 +161,7 @@ def _categories(fields: _Fields, tree: Ints, threshold: Floats) -> tuple[Ints, I
     if not fields.has("cat_threshold").any() and not fields.has("cat_boundaries").any():
         return np.arange(len(index)), index  # Until late 2017 the threshold was the one category that went left.
 
-    sets = fields.counts("num_cat", np.ones(len(fields.trees), np.int64))
+    sets = fields.counts("num_cat", np.ones(fields.n_trees, np.int64))
     if (stray := index >= sets[tree]).any():
         raise ModelFormatError(f"tree {tree[stray.argmax()]}: a split uses a category set beyond 'num_cat'")
     n_bounds = np.where(sets > 0, sets + 1, 0)
