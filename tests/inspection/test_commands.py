@@ -11,8 +11,9 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 import treeio
-from tests.inspection.models import EXAMPLES, HOSTILE, chain, hostile, is_safe_for_a_terminal
+from tests.inspection.models import EXAMPLES, HOSTILE, build, chain, hostile, is_safe_for_a_terminal, split
 from treeio.cli.app import build_app
+from treeio.layout import Features
 
 DELAY, LATE, FLIGHTS = (EXAMPLES / name for name in ("delay.json", "late.txt", "flights.csv"))
 COMMANDS = ["inspect", "dump", "importance", "trace", "plot", "report", "diff"]
@@ -130,6 +131,15 @@ def test_names_stay_text_in_a_terminal():
         assert is_safe_for_a_terminal(text)
         assert HOSTILE[3] in text
     assert json.loads(results[0].to_json())["features"][2]["name"] == HOSTILE[2]
+
+
+def test_a_name_in_the_table_of_nodes_is_no_formula(tmp_path):
+    build(split(0, 0.0, 1, split(1, 0.0, 1, 2)), features=Features(2, ("=1+1", HOSTILE[2]))).save(tmp_path / "a.treeio")
+
+    text = run("dump", tmp_path / "a.treeio", "--format", "nodes")
+
+    assert ",'=1+1," in text
+    assert is_safe_for_a_terminal(text)
 
 
 def test_dot_keeps_a_name_inside_its_quotes():

@@ -146,5 +146,11 @@ def test_what_is_left_out_is_said(monkeypatch):
     assert "The rows cannot be explained" in linear.load().report(linear.rows()).html
 
 
+def test_rows_with_nothing_but_gaps_and_infinities_are_explained():
+    rows = np.array([[np.nan], [np.inf]])
+
+    assert chain(1).report(rows).html.count("<img") == 3
+
+
 def test_a_model_without_cover_is_explained_against_the_rows():
     assert "Exact interventional SHAP values" in chain(1).report(np.array([[-1.0], [1.0]])).html

@@ -16,6 +16,10 @@ from treeio.inspection.paths import path_to, unreachable_branches
 from treeio.layout import Conventions, Features, SplitKind, fold
 from treeio.layout.routing import reached_leaves
 
+STORED_BASE_SCORE = float(
+    json.loads(case("xgboost", "1.0.2-binary").path.read_bytes())["learner"]["learner_model_param"]["base_score"]
+)
+
 
 def findings(model):
     return {finding.kind: finding for finding in model.summary().findings}
@@ -62,6 +66,7 @@ def test_the_summary_agrees_with_lightgbm():
         ("xgboost", "3.4.1-logitraw", "the log-odds of class 1"),
         ("xgboost", "2.0.3-softmax", "the number of the likeliest class"),
         ("xgboost", "2.0.3-quantile", "the target's quantiles at 0."),
+        ("xgboost", "1.0.2-binary", f"output {STORED_BASE_SCORE:g}"),
         ("xgboost", "2.1.4-cox", "a hazard ratio"),
         ("xgboost", "3.4.1-gblinear", "the model is linear"),
         ("xgboost", "2.0.3-vector-leaf", "cover, so explanations need background rows"),

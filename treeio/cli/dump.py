@@ -42,11 +42,11 @@ def dump(
     chosen = "json" if as_json else format or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "text")
     loaded, numbers = load_labelled(model, labels), None if trees is None else _tree_numbers(trees)
     if chosen == "nodes":
-        from treeio.inspection.nodes import with_lists_as_json
+        from treeio.inspection.nodes import for_spreadsheet
         from treeio.tables.writing import write_results
 
         table = loaded.nodes(numbers, depth)
-        write_results(output, [table if output and output.suffix.lower() == ".parquet" else with_lists_as_json(table)])
+        write_results(output, [table if output and output.suffix.lower() == ".parquet" else for_spreadsheet(table)])
     else:
         write(output, dump_pieces(loaded.ensemble, chosen, numbers, depth))
 

@@ -7,7 +7,7 @@ import typer
 import treeio
 from treeio.cli.options import ModelArgument, OutputOption
 from treeio.cli.progress import announce_compiling
-from treeio.cli.showing import ByOption, DepthOption, RowOption, TreeOption, read_row, write
+from treeio.cli.showing import ByOption, DepthOption, RowOption, TreeOption, read_row, refuse_terminal, write
 from treeio.cli.table_options import DataOption, LabelsOption, MissingOption, load_labelled
 from treeio.errors import InputError
 from treeio.files import refuse_overwriting
@@ -34,6 +34,7 @@ def plot(
     Example: treeio plot model.json --tree 3 --data customers.csv --row 12 -o tree.svg
     """
     refuse_overwriting(output, model, data, labels)
+    refuse_terminal(output, "plot.svg")
     loaded, plots = load_labelled(model, labels), treeio.plots
     if kind == "importance":
         picture = loaded.plot_importance(by, top)

@@ -2,7 +2,7 @@
 
 from treeio.cli.options import ModelArgument, OutputOption
 from treeio.cli.progress import announce_compiling
-from treeio.cli.showing import write
+from treeio.cli.showing import refuse_terminal, write
 from treeio.cli.table_options import DataOption, LabelsOption, load_labelled
 from treeio.files import refuse_overwriting
 
@@ -17,6 +17,7 @@ def report(
     from treeio.inspection.report import build_report
 
     refuse_overwriting(output, model, data, labels)
+    refuse_terminal(output, "report.html")
     ensemble, table = load_labelled(model, labels).ensemble, None
     if data:
         from treeio.tables.reading import read_table

@@ -48,6 +48,12 @@ def write(output: Path | None, pieces: Iterable[str]) -> None:
             file.writelines(encoded)
 
 
+def refuse_terminal(output: Path | None, example: str) -> None:
+    """A picture or a page may go into a pipe, but would only flood a terminal."""
+    if output is None and sys.stdout.isatty():
+        raise InputError(f"Name the file to write, as in -o {example}.")
+
+
 def read_row(data: Path, ensemble: Ensemble, row: int, missing: float | None) -> pl.DataFrame:
     """One row of a file, which is read no farther than that."""
     from treeio.tables.reading import read_batches

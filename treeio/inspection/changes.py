@@ -106,7 +106,7 @@ def _facts(ensemble: Ensemble) -> dict[str, str]:
         "computed as": describe_formula(ensemble),
         "outputs": f"{ensemble.n_outputs:,}",
         "classes": ", ".join(map(str, ensemble.classes or ())),
-        "base score": vector(ensemble.base_margin, 8),
+        "base margin": vector(ensemble.base_margin, 8),
         "missing value": "" if np.isnan(ensemble.missing) else rounded(ensemble.missing),
         "features": f"{ensemble.features.count:,}",
         "trees": f"{len(trees):,}",

@@ -95,6 +95,8 @@ def _json(ensemble: Ensemble, excerpts: Iterator[Excerpt]) -> Iterator[str]:
         "objective": ensemble.objective.name,
         "link": ensemble.objective.link.value,
         "base_margin": ensemble.base_margin,
+        "missing": ensemble.missing,
+        "input_precision": ensemble.conventions.input_precision,
         "rounds_used": ensemble.count_rounds(),
         "features": [ensemble.features.name(feature) for feature in range(ensemble.features.count)],
         "coefficients": ensemble.coefficients,
@@ -117,18 +119,18 @@ def _preamble(ensemble: Ensemble, comment: str) -> str:
     lines = [
         f"{describe_source(ensemble)}: {describe_task(ensemble)}",
         f"output: {describe_formula(ensemble)}",
-        f"base score: {', '.join(exact(ensemble.base_margin, conventions.sum_precision))}",
+        f"base score, as a margin: {', '.join(exact(ensemble.base_margin, conventions.sum_precision))}",
         f"inputs are compared as {conventions.input_precision}"
         + (f", and are zero within {conventions.zero_band} of it" if conventions.zero_band else ""),
     ]
-    text = "".join(f"{comment} {printable(line)}\n" for line in lines)
+    if not np.isnan(ensemble.missing):
+        lines.append(f"{ensemble.missing} is read as missing")
     if ensemble.coefficients is not None:
         names = [*map(ensemble.features.name, range(ensemble.features.count)), "bias"]
         for output, column in zip(output_names(ensemble), ensemble.coefficients.T, strict=True):
             terms = zip(names, exact(column, conventions.sum_precision), strict=True)
-            lines = [f"coefficients of {output}", *(f"  {name}: {coefficient}" for name, coefficient in terms)]
-            text += "".join(f"{comment} {printable(line)}\n" for line in lines)
-    return text
+            lines += [f"coefficients of {output}", *(f"  {name}: {coefficient}" for name, coefficient in terms)]
+    return "".join(f"{comment} {printable(line)}\n" for line in lines)
 
 
 def _ends(excerpt: Excerpt, phrases: Phrases, nodes: Ints) -> list[str]:

@@ -11,9 +11,8 @@ from treeio.inspection.text import counted, listing
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, SplitKind, Task
 
-MANY_CATEGORIES = 250
-SUSPECT_CATEGORIES = 30
-"""This many make an ID if the name says so too, or if there are only a few training rows for each."""
+SUSPECT_CATEGORIES, MANY_CATEGORIES, VERY_MANY_CATEGORIES = 30, 200, 1000
+"""The more categories a feature has, the less else is needed to take it for an ID."""
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)s?$)|[a-z]I[dD]$")
 
 
@@ -69,7 +68,7 @@ def _feature_findings(ensemble: Ensemble, usage: Usage) -> Iterator[Finding]:
     def with_splits(kind: SplitKind) -> Iterable[int]:
         return np.flatnonzero(np.bincount(trees.feature[trees.kind == np.uint8(kind)]))
 
-    checks = {
+    checks: dict[str, tuple[Iterable[int], str]] = {
         "unused_features": (np.flatnonzero(~usage.is_used), "Unused, with no effect on any score: {}."),
         "id_like": (
             [feature for feature in sorted(features.categorical) if _is_id_like(ensemble, usage, feature)],
@@ -97,10 +96,11 @@ def _is_id_like(ensemble: Ensemble, usage: Usage, feature: int) -> bool:
     codes, _ = usage.categories(feature)
     count = max(len(ensemble.features.labels.get(feature, ())), len(codes))
     if _ID_NAME.search(ensemble.features.name(feature)):
-        return max(count, codes.max(initial=0)) >= SUSPECT_CATEGORIES
+        return max(count, int(codes.max(initial=0))) >= SUSPECT_CATEGORIES
     cover = ensemble.trees.cover[0] if len(ensemble.trees) else np.nan
-    few_rows_each = float(cover).is_integer() and cover <= 5 * count  # A fraction would not be a count of rows.
-    return count >= (SUSPECT_CATEGORIES if few_rows_each else MANY_CATEGORIES)
+    if float(cover).is_integer() and cover <= 5 * count:  # A fraction would not be a count of rows.
+        return count >= SUSPECT_CATEGORIES
+    return count >= (VERY_MANY_CATEGORIES if cover > 50 * count else MANY_CATEGORIES)
 
 
 def _dead_branches(ensemble: Ensemble) -> Iterator[Finding]:

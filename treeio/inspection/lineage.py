@@ -1,11 +1,12 @@
 """Whether two models have trees in common, whatever formats they came in."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from treeio.inspection.paths import preorder
-from treeio.inspection.text import counted
+from treeio.inspection.text import NEAR_ZERO, counted
 from treeio.layout import Ensemble, Label, fold
 from treeio.layout.arrays import Array, Bools, Floats, Ints
 from treeio.layout.rules import floor32
@@ -36,7 +37,7 @@ def find_lineage(old: Ensemble, new: Ensemble, counterpart: Ints) -> Lineage:
     if shared == after > 0:
         return Lineage("shortened", shared, f"The old model continues the new, which is its {first} of {before:,}.")
     if alike == min(before, after) > 0:
-        message = f"The same splits make up the first {counted(alike, 'tree')} of both, but leaf values differ."
+        message = f"Both have the same splits in their first {counted(alike, 'tree')}, but other leaves or base scores."
         return Lineage("refitted", shared, message)
     caveat = " A conversion can reshape trees and keep their scores, which `verify` checks."
     caveat *= old.conventions != new.conventions
@@ -51,7 +52,7 @@ def _without_trees(old: Ensemble, new: Ensemble, counterpart: Ints) -> Lineage:
         same = before is after
     else:
         matched = len(before) == len(after) and counterpart.max() < old.features.count
-        same = matched and np.array_equal(before[np.append(counterpart, -1)], after)
+        same = bool(matched) and np.array_equal(before[np.append(counterpart, -1)], after)
     if same and np.array_equal(old.base_margin, new.base_margin):
         return Lineage("same", 0, "Neither model has trees, and their numbers are the same.")
     return Lineage("unrelated", 0, "Neither model has trees, and their numbers differ.")
@@ -64,74 +65,76 @@ def _count_alike(old: Ensemble, new: Ensemble, counterpart: Ints) -> tuple[int, 
     count = _leading(same_size & (old.trees.output[:count] == new.trees.output[:count]))
     if not count:
         return 0, 0
-    # A conversion rounds to the coarser precision, and labels count only where both models have them.
-    conventions = old.conventions, new.conventions
-    narrow = any(side.input_precision == "float32" for side in conventions)
-    labelled = {int(counterpart[feature]) for feature in new.features.labels} & old.features.labels.keys()
-    tokens: dict[Label, int] = {}
-    (splits, values), (new_splits, new_values) = (
-        _canonical(side, features, count, narrow, labelled, tokens)
-        for side, features in ((old, np.arange(old.features.count)), (new, counterpart))
-    )
-    tolerance = (
-        0.0
-        if conventions[0] == conventions[1]
-        else 2e-7
-        if "float32" in {c.sum_precision for c in conventions}
-        else 1e-15
-    )
+    # Labels count only where both models have them.
+    labelled = {int(counterpart[feature]) for feature in _labels(new)} & _labels(old).keys()
+    any_float32 = "float32" in (old.conventions.input_precision, new.conventions.input_precision)
+    splits, values = _canonical(old, np.arange(old.features.count), count, any_float32, labelled)
+    new_splits, new_values = _canonical(new, counterpart, count, any_float32, labelled)
+
     roots = old.trees.roots[:count]
-    same_split = np.logical_and.reduce([_equal(a, b) for a, b in zip(splits, new_splits, strict=True)])
-    scale = np.maximum.reduceat(np.abs(np.nan_to_num(values)), roots)[old.trees.tree[: len(values)]]
-    same_value = (_equal(values, new_values) | (np.abs(values - new_values) <= tolerance * scale)).all(axis=1)
-    alike = np.logical_and.reduceat(same_split, roots)
-    return _leading(alike), _leading(alike & np.logical_and.reduceat(same_value, roots))
+    largest = np.maximum.reduceat(np.abs(np.nan_to_num(values)), roots)[old.trees.tree[: len(values)]]
+    with np.errstate(invalid="ignore"):
+        close = np.abs(values - new_values) <= _rounding(old, new) * largest
+    same_splits = np.logical_and.reduceat(np.all(list(map(_equal, splits, new_splits)), axis=0), roots)
+    same_leaves = np.logical_and.reduceat((close | _equal(values, new_values)).all(axis=1), roots)
+    return _leading(same_splits), _leading(same_splits & same_leaves)
+
+
+def _rounding(old: Ensemble, new: Ensemble) -> float:
+    """The relative error that a conversion between the two may have put into a leaf."""
+    if old.conventions == new.conventions:
+        return 0
+    return 2 * max(float(np.finfo(side.conventions.sum_precision).eps) for side in (old, new))
 
 
 def _canonical(
-    ensemble: Ensemble, features: Ints, count: int, narrow: bool, labelled: set[int], tokens: dict[Label, int]
+    ensemble: Ensemble, features: Ints, count: int, as_float32: bool, labelled: set[int]
 ) -> tuple[list[Array], Floats]:
-    """The splits and leaf values of the first trees, in a form that does not depend on the source's conventions."""
+    """The splits and leaves of the first trees, in a form that does not depend on the source's conventions."""
     trees, rules = ensemble.trees, fold(ensemble)
     swapped = trees.is_categorical & (not ensemble.conventions.listed_go_left)
     order = preorder(trees, swapped)[: trees.start[count]]
-    cut = np.where(np.abs(rules.cut) < 1e-19, np.where(rules.cut < 0, -1e-19, 0), rules.cut)  # Zero bands differ.
+    cut = np.where(np.abs(rules.cut) < NEAR_ZERO, np.where(rules.cut < 0, -NEAR_ZERO, 0), rules.cut)
     splits = [
         np.where(trees.is_leaf, -1, features[trees.feature]),
-        floor32(cut) if narrow else cut,
+        floor32(cut) if as_float32 else cut,
         rules.missing_left ^ swapped,
         rules.zero_is_missing,
-        _category_marks(ensemble, features, labelled, tokens),
+        _category_marks(ensemble, features, labelled),
     ]
-    values = rules.value.astype(np.float64)
     # One format's base score lies inside another's first trees.
     outputs, first = np.unique(trees.output, return_index=True)
     base = np.zeros((len(trees), trees.leaf_width))
     base[first] = ensemble.base_margin[outputs[:, None] + np.arange(trees.leaf_width)]
-    values += base[trees.tree] * trees.is_leaf[:, None]
-    terms = np.zeros(trees.n_nodes)
-    if linear := trees.linear:
-        weighted = linear.coefficients * (2 + np.sin(features[linear.features.items]))
-        terms = linear.constant + np.bincount(linear.features.owner, weighted, trees.n_nodes)
-    return [column[order] for column in splits], np.column_stack([values, terms])[order]
+    values = rules.value + base[trees.tree] * trees.is_leaf[:, None]
+    at_a_point: Floats = np.zeros(trees.n_nodes)
+    if linear := trees.linear:  # Two formulas that agree at an arbitrary point are the same.
+        terms = linear.coefficients * (2 + np.sin(features[linear.features.items]))
+        at_a_point = linear.constant + np.bincount(linear.features.owner, terms, trees.n_nodes)
+    return [column[order] for column in splits], np.column_stack([values, at_a_point])[order]
 
 
-def _category_marks(ensemble: Ensemble, features: Ints, labelled: set[int], tokens: dict[Label, int]) -> Array:
-    """For each node, a hash of its set of labels, or of codes."""
-    trees = ensemble.trees
-    owner, token = trees.categories.owner, trees.categories.items.astype(np.uint64)
-    tested = trees.feature[owner]
-    for feature, labels in ensemble.features.labels.items():
-        if features[feature] in labelled:
-            known = (tested == feature) & (token < len(labels))
-            token[known] = np.array([tokens.setdefault(str(label), 2**32 + len(tokens)) for label in labels])[
-                token[known]
-            ]
-    for _ in range(3):
-        token = (token + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        token ^= token >> np.uint64(29)
-    marks = np.zeros(trees.n_nodes, np.uint64)
-    np.add.at(marks, owner, token)
+def _labels(ensemble: Ensemble) -> Mapping[int, Sequence[Label]]:
+    return {**ensemble.features.label_hashes, **ensemble.features.labels}
+
+
+def _category_marks(ensemble: Ensemble, features: Ints, labelled: set[int]) -> Array:
+    """For each node, a hash of the set that it lists: of labels for the `labelled` features, and else of codes."""
+    trees, labels = ensemble.trees, _labels(ensemble)
+    owner = trees.categories.owner
+    pairs, position = np.unique(
+        trees.feature[owner].astype(np.int64) << 32 | trees.categories.items, return_inverse=True
+    )
+    hashes = [
+        hash(
+            f"label {labels[feature][code]}"
+            if features[feature] in labelled and code < len(labels[feature])
+            else str(code)
+        )
+        for feature, code in zip((pairs >> 32).tolist(), (pairs & 0xFFFFFFFF).tolist(), strict=True)
+    ]
+    marks = np.zeros(trees.n_nodes, np.int64)
+    np.add.at(marks, owner, np.array(hashes, np.int64)[position])
     return marks
 
 

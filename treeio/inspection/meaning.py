@@ -1,6 +1,8 @@
 """What a model predicts, in plain words."""
 
-from treeio.inspection.text import counted, listing, rounded
+import numpy as np
+
+from treeio.inspection.text import counted, listing, rounded, vector
 from treeio.layout import Ensemble, Link, Task
 
 _TARGETS = {
@@ -73,6 +75,17 @@ def describe_formula(ensemble: Ensemble) -> str:
     parts = "one leaf of each tree" if ensemble.coefficients is None else "a bias + each feature times its coefficient"
     link = _LINKS[objective.link].format(margin)
     return f"base score + {parts}" if link == "the margin" else f"{link}, where margin = base score + {parts}"
+
+
+@np.errstate(over="ignore")
+def describe_base(ensemble: Ensemble) -> str:
+    """The starting margin, and the output that it stands for, which is what some libraries store."""
+    margin, objective = ensemble.base_margin, ensemble.objective
+    outputs = {Link.SIGMOID: 1 / (1 + np.exp(-objective.scale * margin)), Link.EXP: np.exp(margin)}
+    text = vector(margin)
+    if objective.link in outputs:
+        text = f"margin {text}, output {vector(outputs[objective.link])}"
+    return text if margin.any() or not len(ensemble.trees) else f"{text} (the first trees may hold a starting score)"
 
 
 def output_names(ensemble: Ensemble) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from treeio.inspection.excerpt import Excerpt, TreeChoice
+from treeio.inspection.text import json_text, plain, printable
 from treeio.layout import Ensemble, Ragged, SplitKind, fold
 from treeio.layout.arrays import Array, Bools, Ints, offsets
 
@@ -15,15 +16,17 @@ def node_table(ensemble: Ensemble, trees: TreeChoice = None, depth: int | None =
     return table if depth is None else table.filter(excerpt.is_shown)
 
 
-def with_lists_as_json(table: pl.DataFrame) -> pl.DataFrame:
-    """The table for a CSV file, whose cells cannot hold lists."""
-    return table.with_columns(
-        pl.when(pl.col(name).is_not_null())
-        .then(pl.struct(name).struct.json_encode().str.strip_prefix(f'{{"{name}":').str.strip_suffix("}"))
-        .alias(name)
-        for name, dtype in table.schema.items()
-        if dtype.is_nested()
-    )
+def for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
+    """The table for a CSV file: lists become JSON, and no name can pass for a formula or steer a terminal."""
+    lists = [
+        pl.Series(
+            column.name, [cell if cell is None else json_text(plain(cell)) for cell in column.to_list()], pl.String
+        )
+        for column in table.iter_columns()
+        if column.dtype.is_nested()
+    ]
+    names = {name: printable(name) for name in table["feature"].drop_nulls().unique()}
+    return table.with_columns(*lists, pl.col("feature").replace(names).str.replace(r"^([=+@-])", "'$1"))
 
 
 def _position(excerpt: Excerpt) -> dict[str, pl.Series]:

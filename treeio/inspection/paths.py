@@ -134,13 +134,11 @@ def _rank_within(groups: Ints, values: Ints) -> Ints:
     if values.max(initial=0) < 1024:
         return values
     distinct, position = np.unique(groups.astype(np.int64) << 32 | values, return_inverse=True)
-    return position - np.searchsorted(distinct >> 32, groups)
+    return np.asarray(position - np.searchsorted(distinct >> 32, groups))
 
 
 def _accumulate(join: np.ufunc, values: Array, above: Ints) -> Array:
     """Join each value with all those up its chain, whose top points at itself. Each step doubles the reach."""
-    while True:
-        values, higher = join(values, values[above]), above[above]
-        if np.array_equal(higher, above):
-            return values
-        above = higher
+    while not np.array_equal(higher := above[above], above):
+        values, above = join(values, values[above]), higher
+    return np.asarray(join(values, values[above]))

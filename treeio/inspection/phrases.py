@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from treeio.inspection.paths import Branches, earlier_branches
 from treeio.inspection.text import exact, printable, rounded, shortened, threshold_text, vector
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Array, Bools, Floats, Ints
+
+Membership = tuple[Literal["in", "not in"], set[int]]
 
 
 class Phrases:
@@ -28,7 +31,7 @@ class Phrases:
         return self._conditions(self.branches, nodes, np.arange(self._trees.n_nodes))
 
     def merged_conditions(self, nodes: Ints) -> list[str]:
-        """The same, each joined with all that the path has asked of that feature before."""
+        """The same, each joined with all that the path has asked of that feature before. Parents must come first."""
         earlier = earlier_branches(self._trees)
         return self._conditions(self.branches.merged(earlier), nodes, earlier)
 
@@ -59,18 +62,11 @@ class Phrases:
         return list(texts)
 
     def _conditions(self, branches: Branches, nodes: Ints, earlier: Ints) -> list[str]:
-        feature, low, high, zero = (
-            column[nodes] for column in (branches.feature, branches.low, branches.high, branches.zero)
-        )
+        feature, zero = branches.feature[nodes], branches.zero[nodes]
+        low, high = branches.low[nodes], branches.high[nodes]
         names = _texts([self._name(tested) if tested >= 0 else "" for tested in feature.tolist()])
-        tests, trees = self._intervals(names, low, high), self._trees
-        with_categories = {*trees.feature[trees.is_categorical].tolist(), *self._ensemble.features.labels}
-        for i in np.flatnonzero(np.isin(feature, list(with_categories))).tolist():
-            tested, interval = int(feature[i]), tests[i]
-            if interval and tested in self._ensemble.features.labels:
-                interval += f" {self._ordered_labels(tested, low[i], high[i])}"
-            tests[i] = " and ".join(filter(None, [interval, self._membership(tested, int(nodes[i]), earlier)]))
-
+        tests = self._intervals(names, low, high)
+        self._add_categories(tests, branches, nodes, earlier)
         zero_is_odd = zero != self._within(0, low, high)
         others = _choose(zero_is_odd, _choose(zero, " or zero", " except zero"), "")
         others += _choose(branches.missing[nodes] & (feature >= 0), " or missing", "")
@@ -78,6 +74,19 @@ class Phrases:
         for i in np.flatnonzero(low >= high).tolist():
             texts[i] = f"{names[i]} is {others[i].removeprefix(' or ') or 'impossible'}"
         return list(texts)
+
+    def _add_categories(self, tests: Array, branches: Branches, nodes: Ints, earlier: Ints) -> None:
+        trees, labels = self._trees, self._ensemble.features.labels
+        concerned = np.isin(branches.feature[nodes], np.append(trees.feature[trees.is_categorical], list(labels)))
+        memberships: dict[int, Membership | None] = {}
+        for i, node in zip(np.flatnonzero(concerned).tolist(), nodes[concerned].tolist(), strict=True):
+            feature = int(branches.feature[node])
+            if tests[i] and feature in labels:
+                tests[i] += f" {self._ordered_labels(feature, branches.low[node], branches.high[node])}"
+            memberships[node] = membership = self._narrowed(memberships.get(int(earlier[node])), node)
+            if membership:
+                word, codes = membership
+                tests[i] += f"{tests[i] and ' and '}{self._name(feature)} {word} {self._set(feature, sorted(codes))}"
 
     def _intervals(self, names: Array, low: Floats, high: Floats) -> Array:
         """Such as "x < 2", "x >= 1" and "1 <= x < 2", and no text where there is no bound."""
@@ -109,17 +118,15 @@ class Phrases:
         codes = np.arange(len(self._ensemble.features.labels[feature]))
         return self._set(feature, codes[self._within(codes, low, high)].tolist())
 
-    def _membership(self, feature: int, node: int, earlier: Ints) -> str:
-        """The test that all the categorical splits up the chain of `earlier` come to, if there are any."""
-        allowed, barred, below = [], [], -1
-        while node != below:
-            if self._trees.is_categorical[split := self._trees.parent[node]]:
-                (allowed if self.branches.listed[node] else barred).append(self._trees.categories[split].tolist())
-            below, node = node, int(earlier[node])
-        if allowed:
-            codes = set(allowed[0]).intersection(*allowed[1:]).difference(*barred)
-            return f"{self._name(feature)} in {self._set(feature, sorted(codes))}"
-        return f"{self._name(feature)} not in {self._set(feature, sorted(set().union(*barred)))}" if barred else ""
+    def _narrowed(self, before: Membership | None, node: int) -> Membership | None:
+        """The categories that pass an earlier test, if there is one, and then the branch to this node."""
+        if not self._trees.is_categorical[split := self._trees.parent[node]]:
+            return before
+        codes, listed = set(self._trees.categories[split].tolist()), bool(self.branches.listed[node])
+        word, known = before or ("not in", set())
+        if word == "in":
+            return "in", known & codes if listed else known - codes
+        return ("in", codes - known) if listed else ("not in", known | codes)
 
     def _set(self, feature: int, codes: Sequence[int]) -> str:
         labels = [self._label(feature, code) for code in codes[: self._most]]

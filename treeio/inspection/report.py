@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
@@ -137,7 +138,8 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     pictures = [plots.plot_beeswarm(why, top=10), waterfall]
     for feature in np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:3].tolist():
         pictures.append(plots.plot_dependence(why, feature))
-        pictures.append(plots.plot_dependence(partial_dependence(ensemble, sample, feature)))
+        with suppress(InputError):  # The rows may hold no values to try.
+            pictures.append(plots.plot_dependence(partial_dependence(ensemble, sample, feature)))
     drawn = f"{len(sample):,} rows drawn from {len(rows):,}" if len(sample) < len(rows) else counted(len(rows), "row")
     return {
         "note": f"Exact {why.method} SHAP values ({why.unit}) for {drawn}.",

@@ -11,8 +11,8 @@ import numpy as np
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.findings import find_concerns, find_gaps
 from treeio.inspection.importance import Importance
-from treeio.inspection.meaning import describe_formula, describe_output, describe_source, describe_task
-from treeio.inspection.text import counted, listing, percent, plain, rounded, shortened, threshold_text, vector
+from treeio.inspection.meaning import describe_base, describe_formula, describe_output, describe_source, describe_task
+from treeio.inspection.text import counted, listing, percent, plain, rounded, shortened, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Ints
@@ -54,7 +54,7 @@ class Summary(Result):
             "Output": describe_output(ensemble),
             "Classes": listing(ensemble.classes or ()),
             "Computed as": describe_formula(ensemble),
-            "Base score": self._describe_base(),
+            "Base score": describe_base(ensemble),
             "Features": f"{features.count:,}: {self.usage.is_used.sum():,} used, "
             f"{len(features.categorical):,} categorical",
             "Missing": "" if math.isnan(ensemble.missing) else f"NaN and {rounded(ensemble.missing)}",
@@ -165,19 +165,13 @@ class Summary(Result):
             if len(size)
         }
 
-    def _describe_base(self) -> str:
-        ensemble = self._ensemble
-        if not ensemble.base_margin.any():
-            return "0 (any starting score is inside the first trees)" if len(ensemble.trees) else "0"
-        return vector(ensemble.base_margin) + ("" if ensemble.objective.link == "identity" else " as a margin")
-
     def _describe_trees(self) -> str:
         ensemble, trees, used = self._ensemble, self._ensemble.trees, self._ensemble.count_rounds()
         if not len(trees):
             return "none" if ensemble.coefficients is None else "none: the model is linear"
         in_use = "all used"
         if used < ensemble.n_rounds:
-            in_use = f"scores use the first {counted(used, 'round')} ({counted(ensemble.round_start[used], 'tree')})"
+            in_use = f"scores stop after round {used:,} ({counted(ensemble.round_start[used], 'tree')})"
         traits = {
             f"{len(trees):,} in {counted(ensemble.n_rounds, 'round')}": True,
             in_use: True,

@@ -11,6 +11,9 @@ import orjson
 
 from treeio.layout.arrays import Floats
 
+NEAR_ZERO = 1e-19
+"""Wider than any source's zero band, so a threshold within it only parts zero from its neighbours."""
+
 
 def printable(text: object) -> str:
     """The text with its control characters spelled out, so that it cannot steer a terminal or start a line."""
@@ -45,7 +48,7 @@ def threshold_text(value: float) -> str:
     """A threshold for reading. It keeps the half between two whole numbers, and the edge of a zero band is 0."""
     if 1e5 <= abs(value) < 1e15:
         return f"{value:.1f}".removesuffix(".0")
-    return "0" if abs(value) < 1e-19 else rounded(value)
+    return "0" if abs(value) < NEAR_ZERO else rounded(value)
 
 
 def vector(values: Iterable[float], digits: int = 6, style: str = "") -> str:

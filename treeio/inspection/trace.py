@@ -121,7 +121,8 @@ class Trace(Result):
 
 
 def trace_row(ensemble: Ensemble, row: Any, tree: int = 0, missing: float | None = None) -> Trace:
-    return Trace(*encode_row(ensemble, row, missing), tree)
+    """Follow a row through every round of `ensemble`."""
+    return Trace(*encode_row(replace(ensemble, stops_at_best=False), row, missing), tree)
 
 
 def encode_row(ensemble: Ensemble, row: Any, missing: float | None) -> tuple[Ensemble, Floats]:

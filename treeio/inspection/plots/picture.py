@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from treeio.errors import InputError
 from treeio.files import StrPath, replacing
@@ -35,9 +36,7 @@ styled = matplotlib.rc_context(
         "axes.titlelocation": "left",
         "axes.titleweight": "bold",
         "axes.titlesize": 11,
-        "axes.prop_cycle": matplotlib.cycler(
-            color=[LOW, HIGH, MARK, "#8a5cb8", "#c79a1e", "#3aa6b9", "#c2527f", MUTED]
-        ),
+        "axes.prop_cycle": cycler(color=[LOW, HIGH, MARK, "#8a5cb8", "#c79a1e", "#3aa6b9", "#c2527f", MUTED]),
     }
 )
 """Decorates whatever draws or saves, since matplotlib makes some labels only as it saves."""

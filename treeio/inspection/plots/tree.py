@@ -129,7 +129,7 @@ def _readable_depth(trees: Trees) -> int:
 def _caption(excerpt: Excerpt, has_row: bool) -> str:
     trees = excerpt.trees
     parts = {
-        f"{counted(trees.is_leaf.sum(), 'leaf', 'leaves')}, depth {trees.tree_depth[0]}.": True,
+        f"{counted(int(trees.is_leaf.sum()), 'leaf', 'leaves')}, depth {trees.tree_depth[0]}.": True,
         f"Shown to depth {excerpt.depth}.": not excerpt.is_shown.all(),
         "Thicker lines have more cover.": trees.n_nodes > 1 and not np.isnan(trees.cover[0]),
         "The row's path is green.": has_row,
@@ -143,7 +143,7 @@ def _note(trees: Trees, end: int) -> str:
 
 
 def _box_widths(texts: list[str]) -> Floats:
-    return np.array([_width(text) for text in texts]) + 2 * PAD
+    return np.array([_width(text) + 2 * PAD for text in texts])
 
 
 def _width(text: str) -> float:
