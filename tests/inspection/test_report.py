@@ -146,10 +146,10 @@ def test_what_is_left_out_is_said(monkeypatch):
     assert "The rows cannot be explained" in linear.load().report(linear.rows()).html
 
 
-def test_rows_with_nothing_but_gaps_and_infinities_are_explained():
-    rows = np.array([[np.nan], [np.inf]])
-
-    assert chain(1).report(rows).html.count("<img") == 3
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("values", "pictures"), [([np.nan, np.inf], 3), ([-1.7e308, 0, 1.7e308], 4)])
+def test_rows_that_no_axis_can_hold_are_explained(values, pictures):
+    assert chain(1).report(np.array(values)[:, None]).html.count("<img") == pictures
 
 
 def test_a_model_without_cover_is_explained_against_the_rows():
