@@ -163,3 +163,23 @@ def test_converting_needs_the_text_of_the_labels(suffix, tmp_path):
     with_table.save(tmp_path / f"out.{suffix}")
 
     assert (tmp_path / f"out.{suffix}").exists()
+
+
+@pytest.mark.parametrize("dtype", [bool, object, "category", str])
+def test_labels_that_are_booleans(dtype):
+    frame, signal = table()
+    frame = frame[["age"]].assign(high=signal > 1).astype({"high": dtype})
+    estimator = CatBoostRegressor(cat_features=["high"], **SMALL).fit(frame, signal)
+
+    assert_allclose(treeio.from_model(estimator).predict(frame), estimator.predict(frame), atol=1e-13)
+
+
+def test_a_csv_spells_booleans_and_whole_numbers_its_own_way(run_treeio, tmp_path):
+    frame, signal = table()
+    frame = frame[["age", "shop"]].assign(high=signal > 1)
+    estimator = CatBoostRegressor(cat_features=["shop", "high"], one_hot_max_size=9, **SMALL).fit(frame, signal)
+    frame.astype({"shop": float}).to_csv(tmp_path / "rows.csv", index=False)
+
+    output = run_treeio("predict", saved(estimator, tmp_path), "rows.csv", check=True).stdout
+
+    assert_allclose(np.array(output.split()[1:], float), estimator.predict(frame), atol=1e-12)

@@ -125,3 +125,14 @@ def test_refusals_say_what_would_work():
     for refused, message in refusals():
         with pytest.raises(treeio.ModelFormatError, match=message):
             treeio.from_model(refused)
+
+
+@pytest.mark.parametrize("suffix", ["treeio", "json", "txt"])
+@pytest.mark.parametrize("kind", ["two classes", "three classes"])
+def test_a_forest_converts(kind, suffix, tmp_path):
+    X, signal = matrix()
+    forest = ensemble.RandomForestClassifier(max_depth=4, **FEW).fit(X, target(signal, kind))
+
+    treeio.from_model(forest).save(tmp_path / f"forest.{suffix}")
+
+    assert_allclose(treeio.load(tmp_path / f"forest.{suffix}").predict(X), answers(forest, X), atol=1e-6)

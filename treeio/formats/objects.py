@@ -51,7 +51,7 @@ def _advice(model: Any) -> str:
     )
 
 
-def _xgboost_document(booster: Any) -> dict[str, Any]:
+def _xgboost_document(booster: Any) -> Any:
     try:
         return ubjson.decode(bytes(booster.save_raw("ubj")))
     except ValueError as error:
@@ -71,7 +71,7 @@ def _xgboost_estimator(estimator: Any) -> Ensemble:
         objective["name"] = "multi:softprob"
     ensemble = read_xgboost(document, type(estimator).__name__)
     chosen = {
-        name: str(value) for name, value in estimator.get_xgb_params().items() if isinstance(value, str | int | float)
+        name: str(value) for name, value in estimator.get_params().items() if isinstance(value, str | int | float)
     }
     return replace(
         _with_classes(ensemble, estimator),

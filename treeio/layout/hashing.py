@@ -7,8 +7,8 @@ _K0, _K1, _K2, _K3 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F,
 
 
 def label_hash(label: Label) -> int:
-    """The hash of a label's text, so that 7, 7.0 and "7" agree."""
-    whole = isinstance(label, float) and label.is_integer()
+    """The hash of a label's text, so that 7, 7.0 and "7" agree. A boolean is 0 or 1."""
+    whole = isinstance(label, bool) or (isinstance(label, float) and label.is_integer())
     data = str(int(label) if whole else label).encode(errors="surrogatepass")
     size = len(data)
     digest = _up_to_16 if size <= 16 else _up_to_32 if size <= 32 else _up_to_64 if size <= 64 else _long

@@ -45,7 +45,7 @@ def in_random_halves(seeds: Array, count: int) -> Bools:
     mixed = seeds[:, None] ^ np.arange(count, dtype=np.uint32)
     mixed = (mixed ^ mixed >> 16) * np.uint32(0x7FEB352D)
     mixed = (mixed ^ mixed >> 15) * np.uint32(0x846CA68B)
-    return np.not_equal((mixed ^ mixed >> 16) & 1, 0)
+    return np.asarray((mixed ^ mixed >> 16) & 1, bool)
 
 
 def _labels_and_codes(categories: Array, name: str) -> tuple[tuple[Label, ...], Ints]:
