@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from treeio.runtime.shap.tiles import new_bitmaps, new_tiles
 from treeio.runtime.threads import run_in_chunks
 
 _MOST_ROWS_A_CHUNK = 4 * BLOCK
-_MOST_BACKGROUND_ROWS = 16 * BLOCK
+_MOST_BACKGROUND_BLOCKS, _MOST_BACKGROUND_BITMAPS = 16, 1 << 18
 
 
 class Attributor:
@@ -60,8 +61,9 @@ class Attributor:
         """Interventional SHAP values, with shape (rows, features, outputs)."""
         scale = 1 / len(background)
         for segment in self._segments(np.result_type(rows, background)):
-            for first in range(0, len(background), _MOST_BACKGROUND_ROWS):
-                some = background[first : first + _MOST_BACKGROUND_ROWS]
+            step = BLOCK * min(_MOST_BACKGROUND_BLOCKS, _MOST_BACKGROUND_BITMAPS // segment.conditions.total + 1)
+            for first in range(0, len(background), step):
+                some = background[first : first + step]
                 add = partial(_add_interventional, segment, len(some), _answer_background(segment, some), scale)
                 _in_chunks(add, rows, threads, out)
 
@@ -84,10 +86,12 @@ def _in_chunks(add: Callable[[Floats, Floats], None], rows: Floats, threads: int
 
 
 def _add_integrals(segment: Segment, table: PairTable | None, rows: Floats, out: Floats) -> None:
-    points, cells = segment.points, table.cells if table else segment.cells
-    stack = quadrature.Stack(new_bitmaps(segment.places), new_tiles(segment.places * points, out.dtype))
-    pairs = table and quadrature.Pairs(*table[:3], new_tiles(len(stack.state), out.dtype), new_tiles(points, out.dtype))
-    totals = new_tiles(cells.shape[1], out.dtype)
+    narrow: Literal[True] | None = True if len(rows) <= WORDS else None
+    tiles = partial(new_tiles, dtype=out.dtype, narrow=narrow)
+    stack = quadrature.Stack(new_bitmaps(segment.places), tiles(segment.places * segment.points), narrow)
+    pairs = table and quadrature.Pairs(*table[:3], tiles(len(stack.state)), tiles(segment.points))
+    cells = table.cells if table else segment.cells
+    totals = tiles(cells.shape[1])
     for block, bitmaps in segment.answer(rows):
         quadrature.add_block(segment.program, bitmaps, stack, pairs, totals, cells, out[block])
 

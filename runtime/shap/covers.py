@@ -19,7 +19,6 @@ def check_covers(trees: Trees) -> None:
         raise InputError(f"Tree {trees.tree[node]} has a node whose cover is {trees.cover[node]:g}. {advice}")
 
 
-@np.errstate(invalid="ignore")
 def with_whole_covers(ensemble: Ensemble) -> Trees:
     """Trees with the same scores, in which each split's cover is the sum of its children's.
 

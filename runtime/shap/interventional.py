@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from treeio.layout.arrays import Array, Bools, Floats, Ints
 from treeio.runtime.block import BLOCK, STRIPS, WORDS
-from treeio.runtime.jit import helper, kernel
+from treeio.runtime.jit import helper, lean_kernel
 from treeio.runtime.shap.program import LEFT_LEAF, RIGHT_LEAF, ROOT, Program, first_child
 from treeio.runtime.shap.tiles import TILE_BYTES, Items, empty_totals, multiply_add, new_bitmaps, new_tiles
 from treeio.runtime.simd import U32, Memory, Value, any_lane, constant, count_bits, loop, stack, vector_code
@@ -79,7 +79,7 @@ def new_search(positions: int, background: Rows, real: DTypeLike) -> Search:
     return Search(stride, np.zeros(levels, np.int64), *bitmaps, *tiles)
 
 
-@kernel
+@lean_kernel
 def add_block(
     program: Program,
     rows: Rows,
@@ -97,7 +97,7 @@ def add_block(
     """
     width, edges = totals.shape[2], path.edges
     tiles = -(-len(out) // width)
-    for output in range(len(program.leaves)):
+    for output in range(len(program.values)):
         for split in program.splits:
             _part_rows(split, rows)
             _part_rows(split, background)
@@ -109,7 +109,7 @@ def add_block(
                     positions = _trace(path, depth)
                     _start(search, rows, background, path, positions, tiles)
                     reaching = _sum_gains(search, rows, background, path, positions, tiles)
-                    value = scale * program.leaves[output, split.left + side]
+                    value = scale * program.values[output, split.left + side]
                     _credit(search, rows, path, positions, tiles, float(reaching), value, totals, totals.shape[1])
         for tile in range(tiles):
             empty_totals(totals[tile], cells, output, out[tile * width :])

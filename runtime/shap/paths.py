@@ -72,7 +72,7 @@ class Paths:
     def place(self) -> Ints:
         """A node's position in the stack of a depth-first walk: 1 at a root, then a pair for each level."""
         trees = self.trees
-        return 2 * trees.depth + (trees.left[trees.parent] != np.arange(trees.n_nodes))
+        return np.where(trees.left[trees.parent] == np.arange(trees.n_nodes), 2 * trees.depth, 2 * trees.depth + 1)
 
     def means(self, values: Floats) -> Floats:
         """Each tree's mean leaf, weighted by cover."""

@@ -25,8 +25,8 @@ _WALK = np.dtype([(name, np.int32) for name in ("first_step", "last_step", "firs
 class Program(NamedTuple):
     splits: Array
     """A record for each split, in depth-first order. See `_split_dtype`."""
-    leaves: Floats
-    """Shape (leaf width, nodes)."""
+    values: Floats
+    """What the leaves add, with shape (leaf width, nodes)."""
     steps: Ints
     """`i` goes down through split i, and `~i` comes back up. A split with two leaves has only the way up."""
     walks: Array
@@ -45,7 +45,7 @@ def _split_dtype(real: DTypeLike) -> np.dtype[np.void]:
         ("left", np.int32),  # The left child's number, for looking up leaf values.
         ("place", np.int16),
         ("earlier", np.int16),  # The place of `Paths.earlier`.
-        ("leaves", np.uint8),  # `LEFT_LEAF` and `RIGHT_LEAF`, for the children that are.
+        ("leaves", np.uint8),  # Which children are leaves: `LEFT_LEAF`, `RIGHT_LEAF`, both or neither.
     ]
     return np.dtype(fields, align=True)
 
@@ -94,7 +94,7 @@ def _walks(paths: Paths, step_start: Ints, real: DTypeLike) -> tuple[Array, Floa
     walks["first_step"], walks["last_step"] = step_start[tree], step_start[tree + 1]
     walks["first_point"] = offsets(counts)[rule[tree]] + done
     walks["points"] = np.minimum(at_once, counts[rule[tree]] - done)
-    return walks, points, weights
+    return walks, np.pad(points, (0, MOST_POINTS)), weights  # A walk loads that many, whatever it needs.
 
 
 def _points_needed(features: Ints, real: DTypeLike) -> Ints:
@@ -103,8 +103,8 @@ def _points_needed(features: Ints, real: DTypeLike) -> Ints:
     It is a product of probabilities, so q points miss by at most about exp(-4 q^2 / n). On a long path, that
     falls below rounding error first.
     """
-    enough = np.ceil(np.sqrt(features * -math.log(np.finfo(np.dtype(real)).eps) / 4)).astype(np.int64)
-    return np.minimum((features + 1) // 2, enough)
+    enough = np.ceil(np.sqrt(features * -math.log(np.spacing(np.ones(1, real))[0]) / 4))
+    return np.asarray(np.minimum((features + 1) // 2, enough), np.int64)
 
 
 @cache

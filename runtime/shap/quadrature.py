@@ -15,14 +15,16 @@ The split adds `pull * reach * (score on the left - score on the right) * z / od
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from treeio.layout.arrays import Array, Floats, Ints
+from treeio.runtime import simd
 from treeio.runtime.block import WORDS
-from treeio.runtime.jit import kernel
-from treeio.runtime.shap.program import EVERY_ROW, LEFT_LEAF, RIGHT_LEAF, ROOT, Program, first_child
+from treeio.runtime.jit import lean_kernel
+from treeio.runtime.shap.program import EVERY_ROW, LEFT_LEAF, MOST_POINTS, RIGHT_LEAF, ROOT, Program, first_child
 from treeio.runtime.shap.tiles import Items, empty_totals, multiply_add
 from treeio.runtime.simd import U64, Memory, Value, branches, loop, vector_code
 
@@ -36,6 +38,8 @@ class Stack(NamedTuple):
     """A bitmap of the rows that follow the edge, and the earlier ones on its feature."""
     state: Floats
     """A tile for each point: the node's reach on the way down, replaced by its expected score on the way up."""
+    narrow: Literal[True] | None
+    """Whether the tiles are. `None` has another type than `True`, so each gets a kernel of its own."""
 
 
 class Pairs(NamedTuple):
@@ -50,13 +54,13 @@ class Pairs(NamedTuple):
     """A tile for each point, with what the current split adds to the integrand."""
 
 
-@kernel
+@lean_kernel
 def add_block(
     program: Program, bitmaps: Array, stack: Stack, pairs: Pairs | None, totals: Floats, cells: Ints, out: Floats
 ) -> None:
     """Add each slot's SHAP value, or with `pairs` its interaction, to its `cells` of `out`, for one block of rows."""
-    for output in range(len(program.leaves)):
-        leaves = program.leaves[output]
+    for output in range(len(program.values)):
+        values = program.values[output]
         for first_row in range(0, len(out), totals.shape[1]):
             strip = first_row // WORDS
             for walk in program.walks:
@@ -67,7 +71,7 @@ def add_block(
                         _descend(program.splits[step], walk, program.points, bitmaps, strip, stack, pairs)
                     else:
                         split = program.splits[~step]
-                        _ascend(split, walk, program.points, bitmaps, strip, stack, pairs, ~step, leaves, totals)
+                        _ascend(split, walk, program.points, bitmaps, strip, stack, pairs, ~step, values, totals)
             empty_totals(totals, cells, output, out[first_row:])
 
 
@@ -75,8 +79,10 @@ class _Visit:
     """What the ways down and up through a split have in common. `strip` is the tile's first in the block."""
 
     def __init__(self, split: Any, walk: Any, points: Memory, bitmaps: Memory, strip: Value, stack: Any) -> None:
-        self.follows, self.state = Items(stack.follows), Items(stack.state)
-        self._points, self._count = points + walk.first_point, walk.points
+        self.tiles = partial(Items, narrow=stack.narrow is not None)
+        self.follows, self.state = Items(stack.follows), self.tiles(stack.state)
+        self.t, self.count = points.load(walk.first_point, MOST_POINTS), walk.points
+        self.ones = self.t.like(1)
         self.r, self.z, self.one = split.left_share, split.earlier_share, split.left_share.like(1)
         self.child = first_child(split.place)
         self.here, self.left, self.right = (place * walk.points for place in (split.place, self.child, self.child + 1))
@@ -87,19 +93,28 @@ class _Visit:
             self.goes_left, self.one - self.r, self.state.where(self.goes_right, self.r * -1, 0)
         )
 
-    def points(self) -> Iterator[tuple[Value, Value]]:
-        for q in loop(0, self._count):
-            yield q, self._points[q]
+    def points(self) -> Iterator[tuple[Value, Value, Value]]:
+        """Each point's number, `t / odds` and `z / odds^2`. One division serves all the points."""
+        inverse = self.ones / self.odds(self.z)
+        leans, weights = _spilled(self.t * inverse), _spilled(inverse * inverse * self.z)
+        for q in loop(0, self.count):
+            yield q, leans[q], weights[q]
 
-    def over_odds(self, t: Value, z: Value) -> Value:
-        return self.one / (t + z * (self.one - t))
+    def odds(self, z: Value) -> Value:
+        return multiply_add(self.ones - self.t, z, self.t)
+
+
+def _spilled(numbers: Value) -> Memory:
+    memory = simd.stack(numbers.element, MOST_POINTS)
+    memory[0] = numbers
+    return memory
 
 
 @vector_code
 def _start(walk: Any, weights: Memory, stack: Any) -> None:
     Items(stack.follows)[ROOT] = EVERY_ROW
     for q in loop(0, walk.points):
-        Items(stack.state)[ROOT * walk.points + q] = weights[walk.first_point + q]
+        Items(stack.state, stack.narrow is not None)[ROOT * walk.points + q] = weights[walk.first_point + q]
 
 
 @vector_code
@@ -108,15 +123,15 @@ def _descend(split: Any, walk: Any, points: Memory, bitmaps: Memory, strip: Valu
     state = visit.state
     visit.follows[visit.child], visit.follows[visit.child + 1] = visit.goes_left, visit.goes_right
     for leaves in branches(split.leaves, range(_BOTH_LEAVES)):
-        for q, t in visit.points():
+        for q, lean, _ in visit.points():
             reach = state[visit.here + q]
-            left_reach = reach * multiply_add(visit.pull, t * visit.over_odds(t, visit.z), visit.r)
+            left_reach = reach * multiply_add(visit.pull, lean, visit.r)
             if not leaves & LEFT_LEAF:
                 state[visit.left + q] = left_reach
             if not leaves & RIGHT_LEAF:
                 state[visit.right + q] = reach - left_reach
     if pairs:
-        _set_slopes(visit, Items(pairs.slopes))
+        _set_slopes(visit, visit.tiles(pairs.slopes))
 
 
 @vector_code
@@ -133,43 +148,46 @@ def _ascend(
     totals: Memory,
 ) -> None:
     visit = _Visit(split, walk, points, bitmaps, strip, stack)
-    state, sums, integral = visit.state, Items(totals), visit.state.local()
+    state, sums, integral = visit.state, visit.tiles(totals), visit.state.local()
     left_leaf, right_leaf = values[split.left], values[split.left + 1]
     for leaves in branches(split.leaves, range(_BOTH_LEAVES + 1)):
-        for q, t in visit.points():
-            reach, inverse = state[visit.here + q], visit.over_odds(t, visit.z)
-            weight = visit.z * inverse * inverse
+        for q, lean, weight in visit.points():
+            reach = state[visit.here + q]
             if leaves == _BOTH_LEAVES:  # Half of all splits, and their gap is the same for every row.
                 gap = left_leaf - right_leaf
                 term, weight = reach, weight * gap
-                state[visit.here + q] = multiply_add(visit.pull, t * inverse * gap, right_leaf + visit.r * gap)
+                state[visit.here + q] = multiply_add(visit.pull, lean * gap, right_leaf + visit.r * gap)
             else:
                 right = right_leaf if leaves & RIGHT_LEAF else state[visit.right + q]
                 gap = (reach.like(left_leaf) if leaves & LEFT_LEAF else state[visit.left + q]) - right
                 term = reach * gap
-                state[visit.here + q] = multiply_add(multiply_add(visit.pull, t * inverse, visit.r), gap, right)
+                state[visit.here + q] = multiply_add(multiply_add(visit.pull, lean, visit.r), gap, right)
             if pairs:
-                Items(pairs.terms)[q] = term * weight
+                visit.tiles(pairs.terms)[q] = term * weight
             else:
                 integral[0] = multiply_add(term, weight, integral[0])
     if pairs:
-        _add_pairs(visit, pairs, index, walk.points, sums)
+        _add_pairs(visit, pairs, index, sums)
     else:
         sums[split.slot] = multiply_add(integral[0], visit.pull, sums[split.slot])
 
 
 def _set_slopes(visit: _Visit, slopes: Items) -> None:
     """They are halved, because an interaction is shared between its two features."""
-    one = visit.one
-    for first, rows, share in (visit.left, visit.goes_left, visit.r), (visit.right, visit.goes_right, one - visit.r):
+    strayed = _spilled(visit.ones / (visit.t - 1) * 0.5)
+    for first, rows, share in (
+        (visit.left, visit.goes_left, visit.r),
+        (visit.right, visit.goes_right, visit.one - visit.r),
+    ):
         z = visit.z * share
-        for q, t in visit.points():
-            slopes[first + q] = slopes.where(rows, (one - z) * visit.over_odds(t, z) * 0.5, one / (t - 1) * 0.5)
+        followed = _spilled((visit.ones - z) / visit.odds(z) * 0.5)
+        for q in loop(0, visit.count):
+            slopes[first + q] = slopes.where(rows, followed[q], strayed[q])
 
 
-def _add_pairs(visit: _Visit, pairs: Any, index: Value, points: Value, sums: Items) -> None:
+def _add_pairs(visit: _Visit, pairs: Any, index: Value, sums: Items) -> None:
     for at in loop(pairs.start[index], pairs.start[index + 1]):
-        edge, slot, integral = points * pairs.place[at], pairs.slot[at].cast(U64), sums.local()
-        for q in loop(0, points):
-            integral[0] = multiply_add(Items(pairs.terms)[q], Items(pairs.slopes)[edge + q], integral[0])
+        edge, slot, integral = visit.count * pairs.place[at], pairs.slot[at].cast(U64), sums.local()
+        for q in loop(0, visit.count):
+            integral[0] = multiply_add(visit.tiles(pairs.terms)[q], visit.tiles(pairs.slopes)[edge + q], integral[0])
         sums[slot] = multiply_add(integral[0], visit.pull, sums[slot])

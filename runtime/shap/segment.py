@@ -38,11 +38,12 @@ class PairTable(NamedTuple):
 class Segment:
     """Some trees, ready for the kernels. A slot sums the contributions of one feature to one output."""
 
+    @np.errstate(over="ignore", invalid="ignore")  # Interventional SHAP goes ahead whatever the covers hold.
     def __init__(self, ensemble: Ensemble, chosen: Ints, input_dtype: np.dtype[np.floating]) -> None:
         self._whole, self.chosen = ensemble, chosen
         part = self._part()
         trees, rules, paths = part.trees, fold(part), Paths(part.trees)
-        self._conditions, condition = plan_conditions(trees, rules, input_dtype)
+        self.conditions, condition = plan_conditions(trees, rules, input_dtype)
         self._fillers: dict[np.dtype[np.floating], Callable[..., None]] = {}
         self.places, self.features_tested = int(paths.place.max()) + 1, int(paths.features_tested.max())
 
@@ -51,18 +52,20 @@ class Segment:
         """Each slot's position in a flattened (features, outputs) array."""
         self.means = paths.means(rules.value)
         # A constant changes no contribution, and taking it out spares the kernels a cancellation.
-        centred = (rules.value - self.means[trees.tree]).astype(rules.value.dtype)
+        largest = np.abs(rules.value).max()
+        centre = np.nan_to_num(self.means).clip(-largest, largest)
+        centred = (rules.value - centre[trees.tree]).astype(rules.value.dtype)
         self.program = lay_out(paths, condition, self.cells[0].searchsorted(cell), centred)
         self.points = int(self.program.walks["points"].max())
 
     def answer(self, rows: Floats) -> Iterator[tuple[slice, Array]]:
         """Each block of the rows, with a bitmap for each condition. The next block's bitmaps overwrite them."""
-        workspace = new_workspace(self._conditions)
+        workspace = new_workspace(self.conditions)
         if rows.dtype not in self._fillers:
-            self._fillers[rows.dtype] = for_any_matrix(fill_bitmaps, rows.dtype, 0, 0.0, self._conditions, workspace)
+            self._fillers[rows.dtype] = for_any_matrix(fill_bitmaps, rows.dtype, 0, 0.0, self.conditions, workspace)
         fill = self._fillers[rows.dtype]
         for first in range(0, len(rows), BLOCK):
-            fill(rows, first, math.nan, self._conditions, workspace)
+            fill(rows, first, math.nan, self.conditions, workspace)
             yield slice(first, first + BLOCK), workspace.bitmaps
 
     @cached_property
@@ -96,7 +99,9 @@ def split_into_segments(ensemble: Ensemble, input_dtype: np.dtype[np.floating]) 
     splits = np.diff(trees.start) // 2
     chosen = np.flatnonzero(splits)
     chosen = chosen[np.argsort(trees.output[chosen], kind="stable")]
-    size = np.clip(_SPLITS_A_SLOT * len(ensemble.used_features) * ensemble.n_outputs, _FEWEST_SPLITS, _MOST_SPLITS)
+    slots = len(ensemble.used_features) * ensemble.n_outputs
+    # Each slot takes memory, and in a very wide model nearly each split has its own.
+    size = np.clip(_SPLITS_A_SLOT * slots, _FEWEST_SPLITS, _MOST_SPLITS) if slots <= _FEWEST_SPLITS else _FEWEST_SPLITS
     ends = np.flatnonzero(np.diff(offsets(splits[chosen])[:-1] // size)) + 1
     return [Segment(ensemble, group, input_dtype) for group in np.split(chosen, ends) if len(group)]
 

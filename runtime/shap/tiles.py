@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from treeio.layout.arrays import Floats, Ints
+from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.block import WORDS, aligned_zeros
 from treeio.runtime.jit import helper
 from treeio.runtime.simd import LANES, U32, Memory, Operand, Value, call, constant, select, size_of, stack, vector
@@ -14,20 +14,21 @@ _ROWS_AT_ONCE = 8
 """Rows of a result can be a power of two apart, and more than this would compete for one cache set."""
 
 
-def new_tiles(count: int, dtype: DTypeLike) -> Floats:
-    return aligned_zeros(count, TILE_BYTES // np.dtype(dtype).itemsize, dtype)
+def new_tiles(count: int, dtype: DTypeLike, narrow: bool | None = None) -> Floats:
+    """A narrow tile is one strip of rows."""
+    return aligned_zeros(count, WORDS if narrow else TILE_BYTES // np.dtype(dtype).itemsize, dtype)
 
 
-def new_bitmaps(count: int) -> Floats:
+def new_bitmaps(count: int) -> Array:
     return aligned_zeros(count, WORDS, np.uint32)
 
 
 class Items:
     """In vector code, an array of tiles or of bitmaps. A number that is stored goes to every lane."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, narrow: bool = False) -> None:
         self._memory = memory
-        self.lanes = WORDS if memory.element == U32 else TILE_BYTES // size_of(memory.element)
+        self.lanes = WORDS if narrow or memory.element == U32 else TILE_BYTES // size_of(memory.element)
         self.zero = constant(0, memory.element, self.lanes)
 
     def __getitem__(self, index: Value | int) -> Value:
@@ -38,7 +39,7 @@ class Items:
 
     def local(self) -> "Items":
         """One such item, zero at first, that a loop can add to."""
-        local = Items(stack(self._memory.element, self.lanes))
+        local = Items(stack(self._memory.element, self.lanes), narrow=self.lanes == WORDS)
         local[0] = 0
         return local
 

@@ -41,7 +41,7 @@ def explain(
 ) -> None:
     """Say why each row scores as it does: its top reasons, or every feature's SHAP value.
 
-    Example: treeio explain model.json customers.csv --top 3 --keep id -o reasons.csv
+    Example: treeio explain model.json loans.csv --top 3 --keep id -o why.csv
     """
     refuse_overwriting(output, model, data, background, labels)
     groups = _parse_groups(group or [])

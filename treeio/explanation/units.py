@@ -1,6 +1,6 @@
 """What the numbers in an explanation are measured in."""
 
-from treeio.layout import Ensemble, Link, Task
+from treeio.layout import Ensemble, Link, Objective, Task
 
 _MARGIN_UNITS = {
     Link.SIGMOID: "log-odds",
@@ -17,7 +17,7 @@ _SCORE_UNITS = {Task.BINARY: "log-odds", Task.RANKING: "ranking score", Task.REG
 
 def margin_unit(ensemble: Ensemble) -> str:
     objective = ensemble.objective
-    unit = _MARGIN_UNITS.get(objective.link) or _SCORE_UNITS.get(objective.task, "raw score")
+    unit = _MARGIN_UNITS.get(objective.link) or _score_unit(objective, "raw score")
     if objective.scale != 1:
         unit += f" divided by {objective.scale:g}"
     return f"{unit}, summed over {ensemble.n_rounds:,} rounds" if objective.averaged else unit
@@ -30,7 +30,13 @@ def prediction_unit(ensemble: Ensemble) -> str:
         return "probability"
     if objective.link is Link.STEP:
         return "share of rows in class 1"
-    return "hazard ratio" if objective.loss == "cox" else _SCORE_UNITS.get(objective.task, "prediction")
+    return "hazard ratio" if objective.loss == "cox" else _score_unit(objective, "prediction")
+
+
+def _score_unit(objective: Objective, otherwise: str) -> str:
+    if objective.loss in ("class_share", "multiclass"):  # A forest's leaves hold the classes' shares.
+        return "probability"
+    return _SCORE_UNITS.get(objective.task, otherwise)
 
 
 def output_names(ensemble: Ensemble) -> tuple[str, ...]:
