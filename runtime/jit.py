@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,8 +35,7 @@ def _cached(function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
-            dispatcher._cache = disk = FunctionCache(function)
-            disk._cache_file = _KeyedFiles(disk.cache_path, disk._impl.filename_base, _digest(function.__module__))
+            dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -52,6 +52,17 @@ def for_any_matrix(function: Callable[..., None], dtype: DTypeLike, *examples: A
     """
     matrix = numba.types.Array(numba.from_dtype(np.dtype(dtype)), 2, "A", readonly=True)
     return cast(Callable[..., None], cast(Any, function).compile((matrix, *map(numba.typeof, examples))))
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _KeyedFiles(self.cache_path, self._impl.filename_base, _digest(function.__module__))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it needs to compile, which is a third of a short command's time."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _KeyedFiles(IndexDataCacheFile):  # type: ignore[misc]

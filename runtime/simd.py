@@ -117,7 +117,7 @@ class Value:
         return Value(_builder.get().icmp_unsigned(">", self.ir, other.ir))
 
     def __invert__(self) -> Value:
-        return self ^ -1
+        return Value(_builder.get().xor(self.ir, self.like(-1).ir))
 
     def __abs__(self) -> Value:
         bits = self.view(U32 if self.element == F32 else U64)

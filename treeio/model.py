@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Table = Any
 """An array, a pandas, polars or Arrow frame, a SciPy sparse matrix, a dict, or a list of dicts."""
-TreeChoice = int | Iterable[int] | slice | None
+TreeChoice = int | Iterable[int] | None
 Unseen = Literal["warn", "error"]
 Engine = TypeVar("Engine")
 

@@ -80,12 +80,12 @@ def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Condi
     bitmaps, columns, indices = workspace
     count = min(BLOCK, len(rows) - first_row)
     _copy_columns(rows, first_row, count, conditions.features, columns)
-    missing = columns.dtype.type(missing)
+    marker = columns.dtype.type(missing)
 
     searches, cuts, questions = conditions.numeric
     for search in searches:
         _rank(search, cuts, columns, count, indices)
-        _answer_by_rank(search, questions, columns, missing, indices, bitmaps)
+        _answer_by_rank(search, questions, columns, marker, indices, bitmaps)
 
     condition = len(questions)
     features, words, codes = conditions.categorical
@@ -93,10 +93,10 @@ def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Condi
         column, lowest, n_codes = feature["feature"], feature["lowest"], feature["n_codes"]
         if feature["first_code"] < 0:  # Apart, because this loop vectorises.
             for row in range(BLOCK):
-                indices[row] = direct_entry(columns[column, row], missing, lowest, n_codes)
+                indices[row] = direct_entry(columns[column, row], marker, lowest, n_codes)
         else:
             for row in range(BLOCK):
-                indices[row] = table_entry(columns[column, row], missing, feature, codes)
+                indices[row] = table_entry(columns[column, row], marker, feature, codes)
         size = n_codes + FIRST_CODE
         for table in range(feature["n_tables"]):
             _answer_by_table(words, feature["first_word"] + table * size, size, indices, bitmaps, condition)

@@ -9,6 +9,8 @@ from treeio.layout.arrays import Array, Ints, offsets, spans
 from treeio.runtime.jit import helper
 from treeio.runtime.lookup import OVERREAD
 
+Real = float | np.floating
+
 MISSING, UNLISTED, FIRST_CODE = 0, 1, 2
 """The entries of a table."""
 
@@ -79,7 +81,7 @@ def _number_codes(feature: Ints, code: Ints, n_features: int) -> tuple[Ints, Int
 
 
 @helper
-def direct_entry(x: float, missing: float, lowest: float, n_codes: int) -> int:
+def direct_entry(x: Real, missing: Real, lowest: float, n_codes: int) -> int:
     """A value's entry in a table for the codes below `n_codes`."""
     known = (x >= lowest) & (x < n_codes)
     entry = np.int32(x if known else UNLISTED - FIRST_CODE) + FIRST_CODE
@@ -87,7 +89,7 @@ def direct_entry(x: float, missing: float, lowest: float, n_codes: int) -> int:
 
 
 @helper
-def table_entry(x: float, missing: float, feature: np.void, codes: Ints) -> int:
+def table_entry(x: Real, missing: Real, feature: np.void, codes: Ints) -> int:
     """A value's entry in any of this feature's tables."""
     first, count = feature["first_code"], feature["n_codes"]
     entry = direct_entry(x, missing, feature["lowest"], count if first < 0 else 2**31 - FIRST_CODE)
@@ -97,4 +99,4 @@ def table_entry(x: float, missing: float, feature: np.void, codes: Ints) -> int:
     while count > 1:
         at += (count >> 1) * (codes[at + (count >> 1)] <= entry - FIRST_CODE)
         count -= count >> 1
-    return at - first + FIRST_CODE if codes[at] == entry - FIRST_CODE else UNLISTED  # type: ignore[no-any-return]
+    return at - first + FIRST_CODE if codes[at] == entry - FIRST_CODE else UNLISTED

@@ -1,5 +1,6 @@
 """Gather the commands, and turn errors into messages."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Iterable
@@ -27,6 +28,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # Collecting during the imports, and at exit, would be a third of a short run.
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     try:
@@ -35,6 +37,8 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    finally:
+        gc.freeze()
 
 
 def _fail(message: str) -> None:

@@ -81,5 +81,5 @@ def _breadth_first(roots: Ints, children: Ints, is_split: Bools, tree: Ints) -> 
     while len(level := children.take(levels[-1][is_split[levels[-1]]], axis=0).ravel()):
         limits.check_count(len(levels), "levels in one tree", limits.MAX_DEPTH)
         levels.append(level)
-    by_level = np.concatenate(levels)
+    by_level: Ints = np.concatenate(levels)
     return by_level[np.argsort(tree[by_level], kind="stable")]

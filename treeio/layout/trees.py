@@ -152,7 +152,8 @@ class Trees(Record):
     @cached_property
     def levels(self) -> list[Ints]:
         """The nodes at depth 0, 1 and so on, over all trees: a pass up or down is one NumPy step a level."""
-        levels, level = [], self.roots
+        levels: list[Ints] = []
+        level = self.roots
         while len(level):
             limits.check_count(len(levels), "levels in one tree", limits.MAX_DEPTH)
             levels.append(level)
