@@ -287,3 +287,12 @@ def test_random_trees_give_the_same_margins_in_both_libraries(tmp_path_factory, 
         booster = saved(model, tmp_path_factory.getbasetemp() / f"random.{suffix}")
 
         assert_allclose(predict(booster, rows, margin=True), model.predict(rows, margin=True), atol=2e-6)
+
+
+def test_the_category_sets_lie_within_the_15_lines_that_lightgbm_2_reads(tmp_path):
+    case("lightgbm", "4.7.0-multiclass-cat").load().save(path := tmp_path / "model.txt")
+
+    blocks = [block.splitlines()[1:] for block in path.read_text().split("Tree=") if "cat_threshold" in block]
+
+    assert blocks
+    assert all("cat_threshold=" in "".join(lines[:15]) for lines in blocks)

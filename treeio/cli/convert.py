@@ -14,6 +14,7 @@ from treeio.cli.verify import NativeOption
 from treeio.files import refuse_overwriting
 
 _EXPORTS = "ONNX, SQL and C"
+_UNVERIFIED = "It is not verified, as treeio does not read this format. For ONNX, --native runs it in onnxruntime."
 
 
 def convert(
@@ -77,4 +78,4 @@ def convert(
     if as_json:
         print(json.dumps({"output": str(output), "verification": proof and proof.to_dict()}, indent=2))
     else:
-        print(f"Wrote {output}.", proof or "It is not verified, as treeio does not read this format.", file=sys.stderr)
+        print(f"Wrote {output}.", proof or _UNVERIFIED, file=sys.stderr)

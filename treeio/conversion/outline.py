@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from treeio.conversion.probes import Domain
-from treeio.formats.naming import label_lists
+from treeio.formats.portability import label_lists
 from treeio.layout import Ensemble, Link, fold
 
 _TITLES = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost", "sklearn": "scikit-learn"}
@@ -22,9 +22,9 @@ def margin_factor(ensemble: Ensemble) -> float:
 def shared_domain(first: Ensemble, second: Ensemble) -> Domain:
     """The inputs on which two models can agree, given how each reads them."""
     one, other = first.conventions, second.conventions
-    finer = first if one.input_precision == "float64" else second
+    finer = [model for model in (first, second) if model.conventions.input_precision == "float64"]
     return Domain(
-        float32=one.input_precision != other.input_precision and not _follows_float32(finer),
+        float32=not finer or (len(finer) == 1 and not _follows_float32(finer[0])),
         dead_band=2 * max(one.zero_band, other.zero_band) if one.zero_band != other.zero_band else 0.0,
         whole_categories=(one.input_precision, one.negative_fraction_is_category_zero)
         != (other.input_precision, other.negative_fraction_is_category_zero),
@@ -75,7 +75,7 @@ def notes(first: Ensemble, second: Ensemble, domain: Domain) -> list[str]:
 
 def _input_notes(model: Ensemble, rival: Ensemble, domain: Domain, name: str, other: str) -> Iterator[str]:
     own, theirs = model.conventions, rival.conventions
-    if domain.float32 and own.input_precision == "float32":
+    if domain.float32 and own.input_precision == "float32" != theirs.input_precision:
         yield (
             f"{name} rounds inputs to float32. The models agree on float32 rows, "
             "but a float64 value within that rounding of a threshold can take the other branch."

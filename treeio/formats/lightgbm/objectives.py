@@ -5,7 +5,7 @@ from typing import Any
 
 from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section
-from treeio.formats.naming import refuse_link
+from treeio.formats.portability import refuse_link
 from treeio.layout import Link, Objective, Task
 
 OBJECTIVES = {

@@ -12,7 +12,7 @@ from treeio.formats.catboost.labels import refuse_hashed_labels
 from treeio.formats.documents import Section
 from treeio.formats.lightgbm.blocks import write_blocks
 from treeio.formats.lightgbm.objectives import objective_line, objective_parameters, read_objective
-from treeio.formats.naming import label_lists, spell_names
+from treeio.formats.portability import label_lists, spell_names
 from treeio.layout import Ensemble, Features, SplitKind
 
 # A space or a control character would break the header, and the other two LightGBM's own JSON dump.

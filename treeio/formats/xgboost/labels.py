@@ -7,7 +7,7 @@ import numpy as np
 
 from treeio.errors import ConversionError, ModelFormatError
 from treeio.formats.documents import Section
-from treeio.formats.naming import KEEP_CODES
+from treeio.formats.portability import KEEP_CODES
 from treeio.formats.xgboost.objectives import Version
 from treeio.layout import Ensemble, Features, Label
 from treeio.layout.arrays import Array, offsets

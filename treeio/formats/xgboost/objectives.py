@@ -8,7 +8,7 @@ import numpy as np
 
 from treeio.errors import ModelFormatError
 from treeio.formats.documents import Section
-from treeio.formats.naming import refuse_link
+from treeio.formats.portability import refuse_link
 from treeio.formats.xgboost.floats import as_float32, log32
 from treeio.layout import Link, Objective
 from treeio.layout.arrays import Floats

@@ -12,7 +12,7 @@ from treeio.errors import ConversionError
 from treeio.formats import rewrites, ubjson
 from treeio.formats.catboost.labels import refuse_hashed_labels
 from treeio.formats.documents import Section
-from treeio.formats.naming import spell_names
+from treeio.formats.portability import spell_names
 from treeio.formats.xgboost import objectives
 from treeio.formats.xgboost.labels import write_labels
 from treeio.formats.xgboost.nodes import write_trees
