@@ -296,3 +296,14 @@ def test_the_category_sets_lie_within_the_15_lines_that_lightgbm_2_reads(tmp_pat
 
     assert blocks
     assert all("cat_threshold=" in "".join(lines[:15]) for lines in blocks)
+
+
+def test_xgboosts_own_classifier_loads_a_file_with_class_labels(tmp_path):
+    X, y = numbers()
+    source = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(X, np.where(y > 0, "yes", "no"))
+    treeio.from_model(source).save(path := tmp_path / "model.json")
+
+    (classifier := xgboost.XGBClassifier()).load_model(path)
+
+    assert_allclose(classifier.predict_proba(X), source.predict_proba(X), atol=1e-6)
+    assert treeio.load(path).classes == ("no", "yes")

@@ -98,11 +98,10 @@ def _attributes(ensemble: Ensemble) -> dict[str, str]:
     attributes = dict(ensemble.source.attributes)
     state = wrapper_state(Section(attributes))
     changes: dict[str, Any] = {}
-    if ensemble.classes is not None and list(ensemble.classes) != state.get(
-        "classes_", [*range(len(ensemble.classes))]
-    ):
-        changes["classes_"] = ensemble.classes
-    if state.get("missing") == state.get("missing") is not None and np.isnan(ensemble.missing):
+    classes, missing = list(ensemble.classes or ()), state.get("missing")
+    if classes and classes != state.get("classes_", list(range(len(classes)))):
+        changes["classes_"] = classes
+    if isinstance(missing, int | float) and not np.isnan(float(missing)) and np.isnan(ensemble.missing):
         changes["missing"] = np.nan
     if changes:
         attributes["scikit_learn"] = json.dumps(state | changes, ensure_ascii=False)
@@ -118,9 +117,8 @@ def _in_plain_trees(ensemble: Ensemble) -> Ensemble:
     objective, trees = ensemble.objective, ensemble.trees
     factor = objective.scale if objective.link is Link.SIGMOID else 1.0
     factor /= max(1, ensemble.n_rounds) if objective.averaged else 1
-    scaled = replace(
-        ensemble, trees=replace(trees, weight=trees.weight * factor), base_margin=ensemble.base_margin * factor
-    )
+    trees = replace(trees, weight=trees.weight * factor)
+    scaled = replace(ensemble, trees=trees, base_margin=ensemble.base_margin * factor)
     return rewrites.without_zero_splits(rewrites.weights_in_leaves(rewrites.scalar_trees(scaled)))
 
 
