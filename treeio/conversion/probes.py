@@ -40,7 +40,8 @@ class Domain:
         return np.nextafter(floor, floor.dtype.type(np.inf)).astype(np.float64)
 
     def _is_dead(self, values: Floats) -> Bools:
-        return np.logical_and(values != 0, np.abs(values.astype(np.float64)) <= self.dead_band)
+        size = np.abs(values.astype(np.float64))
+        return (size > 0) & (size <= self.dead_band)
 
 
 def probe_rows(ensemble: Ensemble, dtype: DTypeLike = np.float64, limit: int | None = None) -> Floats:
