@@ -32,7 +32,8 @@ def write_sql(ensemble: Ensemble, *, dialect: str = "duckdb", table: str = "data
 
     kept = {f"k{position}": name for position, name in enumerate(keep)}
     margins = {f"m{output}": total for output, total in enumerate(margin_sums(ensemble, engine))}
-    first, *rest = [*input_steps(ensemble, engine, _SOURCE), margins, *link_steps(ensemble, engine)]
+    first, *rest = input_steps(ensemble, engine, _SOURCE)
+    rest += [margins, *link_steps(ensemble, engine)]
     steps = [{alias: f"{_SOURCE}.{engine.name(name)}" for alias, name in kept.items()} | first]
     steps += [{alias: alias for alias in kept} | step for step in rest]
     outputs = kept | {f"m{output}": name for output, name in enumerate(results)}
