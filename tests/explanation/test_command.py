@@ -68,3 +68,11 @@ def test_a_stream_of_several_outputs_equals_the_whole(monkeypatch, tmp_path, top
     assert len(frames) > 1
     assert_frame_equal(streamed.drop(keep), why.reasons(top) if top else why.to_frame())
     assert not keep or streamed["id"].to_list() == streamed["row"].to_list()
+
+
+def test_a_label_cannot_pass_for_a_formula_in_csv(run_treeio, tmp_path):
+    (tmp_path / "labels.json").write_text('{"origin": ["=1+1", "JFK", "LGA"]}')
+    FLIGHTS[:1].with_columns(origin=pl.lit("=1+1"), dep_delay=-5).write_csv(tmp_path / "flights.csv")
+    run = run_treeio("explain", MODEL, "flights.csv", "--top", 9, "--labels", "labels.json")
+    assert ",origin,'=1+1," in run.stdout
+    assert ",dep_delay,-5," in run.stdout

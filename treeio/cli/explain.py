@@ -64,6 +64,7 @@ def explain(
         threads=threads,
         missing=missing,
         unseen=unseen,
+        for_spreadsheet=output is None or output.suffix.lower() not in (".parquet", ".pq"),
     )
     write_results(output, frames)
     print(f"treeio: contributions are in {margin_unit(ensemble)}.", file=sys.stderr)

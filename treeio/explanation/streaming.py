@@ -27,6 +27,7 @@ def explain_batches(
     threads: int | None = None,
     missing: float | None = None,
     unseen: Unseen = "warn",
+    for_spreadsheet: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, and beside them the `top` reasons or else every contribution."""
     explainer, missing = Explainer(ensemble), ensemble.missing_value(missing)
@@ -44,5 +45,12 @@ def explain_batches(
             if ensemble.n_outputs > 1:
                 kept = kept[frame["row"]] if kept.width else kept
                 frame = frame.with_columns(pl.col("row") + done)
-            yield replace(batch, kept=kept).beside(frame.to_dict())
+            yield replace(batch, kept=kept).beside((_without_formulas(frame) if for_spreadsheet else frame).to_dict())
             done += len(rows)
+
+
+def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put a quote before each name or label that a spreadsheet would run. A negative number stays as it is."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(r"^[=+@\t\r-]") & text.cast(pl.Float64, strict=False).is_null()
+    return frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
