@@ -11,6 +11,7 @@ from treeio.errors import InputError
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.scorer import Scorer
+from treeio.runtime.threads import count_threads, run_in_chunks
 from treeio.tables.encoder import Encoded, Encoder
 from treeio.tables.frames import is_sparse
 from treeio.tables.one_row import RowEncoder
@@ -50,22 +51,25 @@ class TableScorer:
             return self._scorer.predict(row, margin, threads, missing, base_margin)
 
         scorer, encoded = self._prepare(table, unseen, missing)
-        if encoded.n_rows <= encoded.block_rows:
+        if _is_small(encoded, threads):
             return scorer.predict(encoded.whole(), margin, threads, missing, base_margin)
         starts = None if base_margin is None else _by_row(base_margin, encoded.n_rows)
-        return _joined(
-            encoded,
-            lambda rows, span: scorer.predict(
-                rows, margin, threads, missing, starts if starts is None else starts[span]
-            ),
-        )
+
+        def score(first: int, last: int) -> Floats:
+            start = None if starts is None else starts[first:last]
+            return scorer.predict(encoded.block(first, last), margin, 1, missing, start)
+
+        return _by_blocks(score, encoded, threads)
 
     def leaves(
         self, table: Any, threads: int | None = None, missing: float | None = None, unseen: Unseen = "warn"
     ) -> Ints:
         """The source's number for the leaf at which each row ends in each tree, with shape (rows, trees)."""
         scorer, encoded = self._prepare(table, unseen, missing)
-        return _joined(encoded, lambda rows, _: self.ensemble.trees.number[scorer.leaves(rows, threads, missing)])
+        number = self.ensemble.trees.number
+        if _is_small(encoded, threads):
+            return number[scorer.leaves(encoded.whole(), threads, missing)]
+        return _by_blocks(lambda a, b: number[scorer.leaves(encoded.block(a, b), 1, missing)], encoded, threads)
 
     def _prepare(self, table: Any, unseen: Unseen, missing: float | None) -> tuple[Scorer, Encoded]:
         if is_sparse(table) and 0 < len(used := self.ensemble.used_features) < self.ensemble.features.count:
@@ -84,21 +88,24 @@ class TableScorer:
         return Scorer(replace(self.ensemble, trees=trees, features=Features(len(used))))
 
 
+def _is_small(encoded: Encoded, threads: int | None) -> bool:
+    """Whether there are too few blocks to share out, so that the scorer had better share out the rows."""
+    return encoded.n_rows <= encoded.block_rows * count_threads(threads)
+
+
 def _by_row(base_margin: Any, n_rows: int) -> Array:
     margins = np.asarray(base_margin)
-    if margins.ndim == 0 or len(margins) != n_rows:
+    if margins.ndim == 0 or margins.size % n_rows or (margins.ndim > 1 and len(margins) != n_rows):
         raise InputError(f"`base_margin` has shape {margins.shape}, but needs an entry for each of {n_rows:,} rows.")
-    return margins
+    return margins.reshape(n_rows, -1)
 
 
-def _joined(encoded: Encoded, score: Callable[[Floats, slice], Array]) -> Array:
-    """The results of every block, in one array."""
-    (first, last), *rest = encoded.spans()
-    head = score(encoded.block(first, last), slice(first, last))
-    if not rest:
-        return head
-    results = np.empty((encoded.n_rows, *head.shape[1:]), head.dtype)
-    results[first:last] = head
-    for first, last in rest:
-        results[first:last] = score(encoded.block(first, last), slice(first, last))
-    return results
+def _by_blocks(score: Callable[[int, int], Array], encoded: Encoded, threads: int | None) -> Array:
+    """Each thread encodes a block and scores it while it is in that core's cache."""
+    results: dict[int, Array] = {}
+
+    def fill(first: int, last: int) -> None:
+        results[first] = score(first, last)
+
+    run_in_chunks(fill, encoded.n_rows, encoded.block_rows, count_threads(threads))
+    return np.concatenate([results[first] for first in sorted(results)])

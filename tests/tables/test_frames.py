@@ -101,10 +101,10 @@ def test_blocks_join_into_the_same_scores_leaves_and_base_margins(library, monke
     whole = model.predict(frame, base_margin=start), model.predict_leaves(frame)
     monkeypatch.setattr(encoder, "BLOCK_CELLS", 512 * 6)
     assert [len(block) for block in Encoder(model.ensemble).blocks(frame)] == [512, 512, 276]
-    assert_array_equal(model.predict(frame, base_margin=start), whole[0])
-    assert_array_equal(model.predict_leaves(frame), whole[1])
+    assert_array_equal(model.predict(frame, threads=2, base_margin=start), whole[0])
+    assert_array_equal(model.predict_leaves(frame, threads=2), whole[1])
     with pytest.raises(InputError, match="base_margin"):
-        model.predict(frame, base_margin=np.zeros(1301))
+        model.predict(frame, threads=2, base_margin=np.zeros(1301))
 
 
 @pytest.mark.parametrize("train", [train_lightgbm, train_xgboost])
@@ -125,6 +125,17 @@ def test_mixed_types_reach_the_library_s_leaves(train):
         assert_array_equal(model.predict(form), own(frame))
     integers = frame.to_numpy().astype(np.int64)
     assert_array_equal(model.predict(integers), own(integers))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_long_numeric_frames_with_gaps(threads):
+    _, model = nameless()
+    rows = np.random.default_rng(0).normal(size=(300_000, 3))
+    rows[rows > 1] = np.nan
+    one_array, columns = pd.DataFrame(rows), pd.DataFrame(dict(enumerate(rows.T)), copy=False)
+    for form in (one_array, columns, pl.from_pandas(columns.add_prefix("f")), pa.Table.from_pandas(columns)):
+        assert_array_equal(model.predict(form, threads=threads), model.predict(rows))
+    assert np.shares_memory(Encoder(model.ensemble).matrix(one_array), one_array.to_numpy())
 
 
 def test_decimals_are_rounded_once():

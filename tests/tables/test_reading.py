@@ -16,6 +16,7 @@ from treeio.tables.empty_rows import EmptyRowWarning
 from treeio.tables.encoder import Encoder
 from treeio.tables.reading import read_batches, read_table, read_training_table
 from treeio.tables.unseen import UnseenLabelWarning
+from treeio.tables.writing import write_results
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 FRAME = table(90).astype({"ratio": float, "plan": "Int64"}).assign(note='a, "b";\nc')
@@ -228,6 +229,27 @@ def test_a_partition_folder_s_name_is_a_column_that_keeps_its_text(tmp_path):
     assert pl.concat(batch.kept for batch in batches)["city"].to_list() == frame["city"].tolist()
 
 
+def test_a_bad_parquet_cell_is_counted_from_the_start(tmp_path):
+    for name, last in ("1", "3"), ("2", "three"):
+        pl.DataFrame({"a": [1, 1], "b": [2, 2], "c": ["3", last]}).write_parquet(tmp_path / name)
+    with pytest.raises(InputError, match="Row 3, column 'f2': 'three'"):
+        rows_of(tmp_path, nameless()[1].ensemble)
+
+
+def test_a_file_without_a_header_may_start_with_missing_values(saved):
+    with pytest.warns(EmptyRowWarning, match="read as missing"):
+        assert len(rows_of(saved(",,\n1.5,,3\n"), nameless()[1].ensemble)) == 2
+
+
+@pytest.mark.parametrize("write", ["write_csv", "write_parquet"])
+def test_names_are_not_patterns(write, tmp_path):
+    getattr(pl.DataFrame({"*": [1.5], "^.*$": ["x"], "b": [2], "c": [True]}), write)(tmp_path / "data")
+    [batch] = read_batches(tmp_path / "data", nameless()[1].ensemble, ["^.*$"])
+    assert batch.rows.tolist() == [[1.5, 2, 1]]
+    write_results(tmp_path / "out.parquet", [batch.beside({"score": [1]})])
+    assert pl.read_parquet(tmp_path / "out.parquet").to_dicts() == [{"^.*$": "x", "score": 1}]
+
+
 def test_a_file_with_no_rows_gives_one_empty_batch(saved, tmp_path):
     pl.from_pandas(FRAME[:0]).write_parquet(tmp_path / "empty")
     assert rows_of(saved(HEADER)).shape == rows_of(tmp_path / "empty").shape == (0, 6)
@@ -242,7 +264,9 @@ def test_a_training_file_s_types_follow_from_all_its_rows(saved, blocks):
 
 
 def test_a_stray_word_does_not_turn_a_training_column_into_labels(saved, blocks):
+    with pytest.raises(InputError, match="Line 2, column 'x': '1,200' is not a plain number"):
+        read_training_table(saved('y,x\n1,"1,200"\n2,900\n'), "y")
     path = saved("y,x\n" + "1,2\n" * 300 + "1,2o\n")
-    with pytest.raises(InputError, match="Line 302, column 'x': '2o' is not a number"):
+    with pytest.raises(InputError, match="Line 302, column 'x': '2o' is not a plain number"):
         read_training_table(path, "y")
     assert read_training_table(path, "y", categorical=["x"])["x"][-2:].to_list() == ["2", "2o"]

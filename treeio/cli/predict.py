@@ -60,5 +60,7 @@ def predict(
         scores = loaded.predict(batch.rows, margin, count, threads, missing=missing, base_margin=batch.base_margin)
         return batch.beside(prediction_columns(loaded.ensemble, scores, margin))
 
-    batches = read_batches(data, loaded.ensemble, keep or (), unseen, missing=missing, base_margin=base_margin or ())
+    batches = read_batches(
+        data, loaded.ensemble, keep or (), unseen, missing=missing, base_margin=base_margin or (), threads=threads
+    )
     write_results(output, map(score, tracked(batches, "Scoring", output is not None or not sys.stdout.isatty())))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ def progress(description: str, shown: bool = True) -> Iterator[Advance]:
 
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        atexit.register(bar.stop)  # An error may leave `tracked` suspended, and the cursor hidden.
         task = bar.add_task(description, total=None, note="")
         yield lambda share, note: bar.update(task, total=None if share is None else 1, completed=share, note=note)
 

@@ -1,6 +1,7 @@
 """One feature's labels, and the code that each value stands for."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -57,7 +58,9 @@ class Codebook(dict[Any, float]):
     def _by_number(self) -> dict[Hashable, float | None]:
         """A reader that guesses types turns the label "007" into 7."""
         numbers = ((label, as_number(label)) for label in self.labels if isinstance(label, str))
-        return _unambiguous((_exact_number(label, n), self[label]) for label, n in numbers if not is_missing(n))
+        return _unambiguous(
+            (_exact_number(label, n), self[label]) for label, n in numbers if n is not None and not math.isnan(n)
+        )
 
 
 class HashedCodebook(Codebook):
@@ -73,7 +76,11 @@ class HashedCodebook(Codebook):
         label = value.item() if isinstance(value, np.generic) else value
         if not isinstance(label, Label):
             raise KeyError(value)
-        return self._by_hash.get(label_hash(label), math.nan)
+        code = self._by_hash.get(label_hash(label))
+        # A file spells booleans and whole numbers in ways that the hashed text lacks. "007" stays apart from 7.
+        if code is None and isinstance(label, str) and re.fullmatch(r"true|false|-?\d+\.0+", plain(label)):
+            code = self._by_hash.get(label_hash(as_number(label) or 0))
+        return math.nan if code is None else code
 
 
 def _spelling(text: str) -> str:

@@ -1,17 +1,38 @@
 """One column to the numbers that the trees compare: its own, or its labels' codes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from treeio.errors import InputError
 from treeio.layout import Features
-from treeio.layout.arrays import Array, Floats
+from treeio.layout.arrays import Floats, Ints
 from treeio.tables.cells import as_number, is_missing, listing
 from treeio.tables.codebook import Codebook
 from treeio.tables.columns import Factor
 from treeio.tables.unseen import Tally
 
 
-def codes_of(name: str, column: Factor, codebook: Codebook, tally: Tally, missing: float | None) -> Floats:
+class CellError(InputError):
+    """Keeps its row apart, so that a caller who works in batches can count from the table's start."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+    def __str__(self) -> str:
+        return f"Row {self.row}, {self.problem}"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The column `numbers[index]`, which is only worked out a block at a time."""
+
+    numbers: Floats
+    index: Ints
+
+
+def codes_of(name: str, column: Factor, codebook: Codebook, tally: Tally, missing: float | None) -> Lookup:
     """The model's code for each row's label. Unseen labels are tallied, and become NaN."""
     codes = np.array([*map(codebook.get, column.values), np.nan], np.float32)
     if len(doubtful := np.flatnonzero(np.isnan(codes[:-1]))):
@@ -29,18 +50,19 @@ def codes_of(name: str, column: Factor, codebook: Codebook, tally: Tally, missin
                     f"({listing(codebook.labels, 3)}). Give the labels, or pass codes in a NumPy array."
                 )
             tally.add(name, labels, int(counts[unseen].sum()))
-    return codes.take(column.index)
+    return Lookup(codes, column.index)
 
 
-def numbers_of(name: str, column: Factor) -> Array:
+def numbers_of(name: str, column: Factor) -> Lookup:
     """The numbers in a column of objects or text."""
     numbers = [as_number(value) for value in column.values]
     if None in numbers and (bad := np.array([number is None for number in (*numbers, 0)])[column.index]).any():
-        raise InputError(
-            f"Row {bad.argmax()}, column {name!r}: {column.values[column.index[bad.argmax()]]!r:.60} is not a number. "
-            "Correct it, or give this feature's labels with model.with_labels if it was an ordered category."
+        raise CellError(
+            row := int(bad.argmax()),
+            f"column {name!r}: {column.values[column.index[row]]!r:.60} is not a number. "
+            "Correct it, or give this feature's labels with model.with_labels if it was an ordered category.",
         )
-    return np.array([*numbers, np.nan], np.float64)[column.index]
+    return Lookup(np.array([*numbers, np.nan], np.float64), column.index)
 
 
 def holds_codes(column: Factor) -> bool:

@@ -26,7 +26,7 @@ class Factor:
         return np.bincount(self.index.astype(np.intp) + 1, minlength=len(self.values) + 1)[1:]
 
     def present(self) -> list[Any]:
-        return [self.values[i] for i in np.flatnonzero(self.counts())]
+        return [self.values[i] for i in np.flatnonzero(self.counts()).tolist()]
 
 
 Column = Array | Factor
@@ -40,8 +40,8 @@ class Table:
     shape: tuple[int, int]
     column: Callable[[int], Column]
     """Converts on demand, so a column that the model does not use may hold anything."""
-    floats: Callable[[], Floats | None] = lambda: None
-    """The whole table, where it is all of one float type."""
+    floats: Callable[[list[int]], Floats | None] = lambda _: None
+    """The given columns as one matrix, where they are plain numbers and that is quicker than taking each."""
 
 
 def column_of(values: Any) -> Column:

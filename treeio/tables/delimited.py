@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -27,11 +27,19 @@ class Cells:
     """The line on which a row starts."""
 
 
+@dataclass(frozen=True)
+class Shortcut:
+    """The columns that polars should first try to read as numbers itself, which is quickest, and how."""
+
+    positions: frozenset[int] = frozenset()
+    decimal_comma: bool = False
+    missing_word: str | None = None
+
+
 class Splitter:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.floats: set[int] = set()
-        """The columns to try as plain numbers first, which is quicker. All else is read as text."""
+        self.shortcut = Shortcut()
         self.n_trailing = 0
         """How many rows of nothing but separators came after the data, as spreadsheets leave them."""
         self._blank = f" \t\r\n{header.separator}".encode()
@@ -40,11 +48,14 @@ class Splitter:
     def split(self, head: bytes, blocks: Iterator[bytes]) -> Iterator[Cells]:
         """At least one `Cells`, even if there are no rows."""
         line, rest = self.header.n_lines + 1, b""
-        for lines in chain([head.split(b"\n", self.header.n_lines)[-1]], blocks):
-            block, rest = self._cut_after_data(rest + lines)
+        blocks = chain([head.split(b"\n", self.header.n_lines)[-1]], blocks)
+        # Each column of a block has a fixed cost, so a very wide table takes several blocks at once.
+        together = min(4, 1 + len(self._keys) // 5000)
+        while group := list(islice(blocks, together)):
+            block, rest = self._cut_after_data(b"".join([rest, *group] if rest else group))
             if (frame := self._regular(block)) is not None:
                 yield Cells(frame, partial(self._line, block, line))
-                line += _count(block, "\n") if b'"' in block else frame.height
+                line += _count(block, "\n")
             else:
                 rows, starts, n_lines = self._records(block, line)
                 frame = pl.DataFrame(rows, dict.fromkeys(self._keys, pl.String), orient="row")
@@ -64,24 +75,36 @@ class Splitter:
 
     def _regular(self, block: bytes) -> pl.DataFrame | None:
         """The block as polars reads it, if every row has one cell for each column."""
-        quoted = b'"' in block
-        if quoted and (self.header.padded or _count(block, '"') % 2):
+        if b'"' in block and (self.header.padded or _count(block, '"') % 2):
             return None
-        frame = self._parse(block, self.floats)
-        if frame is None and self.floats:
-            frame = self._parse(block, set())
+        frame = self._parse(block)
+        if frame is None and b'"' not in block and len(self._keys) > 1:
+            frame = self._parse(b"".join(line for line in BytesIO(block) if not line.isspace()))  # Without blank lines.
+        return frame
+
+    def _parse(self, block: bytes) -> pl.DataFrame | None:
+        frame = self._read(block, self.shortcut)
+        # With a decimal comma, polars takes points too, though they may mark thousands.
+        if frame is not None and self.shortcut.decimal_comma and _count_outside_text(block, frame, "."):
+            frame = None
+        if frame is None and self.shortcut.positions:
+            frame = self._read(block, Shortcut())
         if frame is None or not frame.to_series(-1).has_nulls():
             return frame
-        separators = _count(block, self.header.separator)
-        if quoted:
-            inside = frame.select(pl.col(pl.String).str.count_matches(self.header.separator, literal=True).sum())
-            separators -= sum(inside.row(0)) if inside.width else 0
-        return frame if separators == frame.height * (frame.width - 1) else None
+        is_full = _count_outside_text(block, frame, self.header.separator) == frame.height * (frame.width - 1)
+        return frame if is_full else None
 
-    def _parse(self, block: bytes, floats: set[int]) -> pl.DataFrame | None:
-        schema = {key: pl.Float64 if position in floats else pl.String for position, key in enumerate(self._keys)}
+    def _read(self, block: bytes, shortcut: Shortcut) -> pl.DataFrame | None:
+        floats = [self._keys[position] for position in shortcut.positions]
         try:  # Choosing columns here would hide rows that have too many cells.
-            return pl.read_csv(block, has_header=False, separator=self.header.separator, schema=schema)
+            return pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.header.separator,
+                schema=dict.fromkeys(self._keys, pl.String) | dict.fromkeys(floats, pl.Float64),
+                decimal_comma=shortcut.decimal_comma,
+                null_values=dict.fromkeys(floats, shortcut.missing_word) if shortcut.missing_word else None,
+            )
         except (pl.exceptions.PolarsError, OSError):  # It takes some text for the start of compressed data.
             return None
 
@@ -120,6 +143,13 @@ class Splitter:
 
 def _has_text(cells: Sequence[str]) -> bool:
     return any(cell.strip() for cell in cells)
+
+
+def _count_outside_text(block: bytes, frame: pl.DataFrame, character: str) -> int:
+    count = _count(block, character)
+    if count and pl.String in frame.dtypes:
+        count -= sum(frame.select(pl.col(pl.String).str.count_matches(character, literal=True).sum()).row(0))
+    return count
 
 
 def _count(block: bytes, character: str) -> int:

@@ -14,14 +14,16 @@ from treeio.layout import Conventions, Ensemble, Features
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.tables import sparse
 from treeio.tables.codebook import Codebook, HashedCodebook
-from treeio.tables.coding import codes_of, holds_codes, no_labels, numbers_of
+from treeio.tables.coding import Lookup, codes_of, holds_codes, no_labels, numbers_of
 from treeio.tables.columns import Column, Factor, Table, factorize, take_column
 from treeio.tables.frames import is_sparse, view
 from treeio.tables.names import check_width, match_features
 from treeio.tables.pairing import Labels, pair_from_table
 from treeio.tables.unseen import Tally, Unseen
 
-BLOCK_CELLS = 1 << 21
+BLOCK_CELLS = 1 << 18
+"""Few enough that a block is still in the processor's cache when it is scored."""
+_MOST_CELLS = 1 << 23
 _KERNEL_ROWS = 512
 """The kernels take rows in groups of this many."""
 
@@ -112,7 +114,7 @@ class Encoder:
         n_rows, width = table.shape
         positions = self.match(table.names, width)
         has_labels = self.codebooks or self.features.unpaired_labels
-        if not has_labels and positions == list(range(width)) and (floats := table.floats()) is not None:
+        if not has_labels and (floats := table.floats(positions)) is not None:
             return self._encode_array(floats)
         columns = [take_column(table, position) for position in positions]
         paired = pair_from_table(self.features, columns) if self.features.unpaired_labels and n_rows else {}
@@ -131,11 +133,15 @@ class Encoder:
             for feature, column in enumerate(columns)
         ]
         # A source that compares in float64 must see integers and doubles exactly.
-        exact = np.result_type(np.float32, *{column.dtype for column in numbers})
+        exact = np.result_type(np.float32, *{(c.numbers if isinstance(c, Lookup) else c).dtype for c in numbers})
         dtype = np.float32 if exact == np.float32 else self.conventions.input_precision
-        return Encoded(len(numbers[0]), _block_rows(len(numbers)), partial(_stack, numbers, dtype))
+        with np.errstate(over="ignore"):
+            numbers = [Lookup(c.numbers.astype(dtype), c.index) if isinstance(c, Lookup) else c for c in numbers]
+        first = columns[0]
+        n_rows = len(first.index if isinstance(first, Factor) else first)
+        return Encoded(n_rows, _block_rows(len(numbers)), partial(_stack, numbers, dtype))
 
-    def _numbers(self, feature: int, column: Column) -> Array:
+    def _numbers(self, feature: int, column: Column) -> Array | Lookup:
         """The values of a feature that has no labels."""
         if not isinstance(column, Factor):
             return column
@@ -148,13 +154,16 @@ class Encoder:
 
 
 @np.errstate(over="ignore")
-def _stack(columns: list[Array], dtype: DTypeLike, first: int, last: int) -> Floats:
+def _stack(columns: list[Array | Lookup], dtype: DTypeLike, first: int, last: int) -> Floats:
     block = np.empty((len(columns), last - first), dtype)
     for target, column in zip(block, columns, strict=True):
-        target[:] = column[first:last]
+        if isinstance(column, Lookup):
+            column.numbers.take(column.index[first:last], out=target, mode="wrap")
+        else:
+            target[:] = column[first:last]
     return block.T
 
 
 def _block_rows(width: int) -> int:
     groups = BLOCK_CELLS // (width * _KERNEL_ROWS)
-    return groups * _KERNEL_ROWS or max(1, min(_KERNEL_ROWS, 4 * BLOCK_CELLS // width))
+    return groups * _KERNEL_ROWS or max(1, min(_KERNEL_ROWS, _MOST_CELLS // width))

@@ -14,6 +14,9 @@ from treeio.errors import InputError
 from treeio.layout.arrays import Array, Floats
 from treeio.tables.columns import Column, Factor, Table, column_of, unmasked
 
+MANY_ROWS = 10_000
+"""Each call to a frame library has a fixed cost. From about here, that matters less than the cost of each cell."""
+
 
 def is_a(value: object, library: str, *types: str) -> bool:
     module = sys.modules.get(library)
@@ -31,7 +34,7 @@ def view(table: Any) -> Table | Array:
     if is_a(table, "pandas", "DataFrame"):
         return _pandas_table(table)
     if is_a(table, "polars", "DataFrame"):
-        return Table(tuple(table.columns), table.shape, lambda i: _polars_column(table.to_series(i)))
+        return _polars_table(table)
     if is_a(table, "polars", "LazyFrame"):
         return view(table.collect())
     if is_a(table, "pyarrow", "Table", "RecordBatch"):
@@ -65,15 +68,27 @@ def _name(key: object) -> str:
 
 
 def _pandas_table(frame: Any) -> Table:
-    def floats() -> Floats | None:
-        dtypes = set(frame.dtypes.tolist())
-        return frame.to_numpy() if dtypes in ({np.dtype(np.float32)}, {np.dtype(np.float64)}) else None
+    def floats(positions: list[int]) -> Floats | None:
+        is_whole = positions == list(range(len(keys)))
+        if len(frame) > MANY_ROWS and not (is_whole and _is_one_array(frame)):
+            return None
+        dtypes = set(frame.dtypes.to_numpy()[positions])
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        chosen = frame if is_whole else frame.take(positions, axis=1)
+        return np.asarray(chosen.to_numpy(np.result_type(np.float32, *dtypes)))
 
     def column(position: int) -> Column:
         return _pandas_column(frame[keys[position]] if frame.columns.is_unique else frame.iloc[:, position])
 
     keys = frame.columns.tolist()
     return Table(tuple(map(_name, keys)), frame.shape, column, floats)
+
+
+def _is_one_array(frame: Any) -> bool:
+    """Whether `to_numpy` gives floats without a copy."""
+    head = frame.iloc[:2]
+    return head.to_numpy().dtype.kind == "f" and np.may_share_memory(head.to_numpy(), head.to_numpy())
 
 
 def _pandas_column(series: Any) -> Column:
@@ -88,19 +103,32 @@ def _pandas_column(series: Any) -> Column:
     return Factor(values.tolist(), index)
 
 
+def _polars_table(frame: Any) -> Table:
+    def floats(positions: list[int]) -> Floats | None:
+        if len(frame) > MANY_ROWS:
+            return None
+        chosen = frame if positions == list(range(frame.width)) else frame[:, positions]
+        return np.asarray(chosen.to_numpy()) if all(dtype.is_float() for dtype in set(chosen.dtypes)) else None
+
+    return Table(tuple(frame.columns), frame.shape, lambda i: _polars_column(frame.to_series(i)), floats)
+
+
 def _polars_column(series: Any) -> Column:
     import polars as pl
 
     dtype = series.dtype
     if dtype.is_decimal() or dtype in (pl.Null, pl.Int128) or (dtype == pl.Boolean and series.has_nulls()):
         series = series.cast(pl.Float64)
+    if series.dtype.is_float() and len(series) > MANY_ROWS and series.has_nulls():
+        series = series.fill_null(np.nan)  # Several times faster than what `to_numpy` does about nulls.
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         return np.asarray(series.to_numpy())
-    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if dtype not in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.String and len(series) < MANY_ROWS / 10):
         return column_of(series.to_list())
     if dtype != pl.Enum:  # A Categorical's own codes are shared by the whole process.
         series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String).sort()))
-    index = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    codes = series.to_physical()
+    index = (codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
     return Factor(series.dtype.categories.to_list(), index, declared=dtype != pl.String)
 
 
@@ -112,6 +140,8 @@ def _arrow_column(array: Any) -> Column:
         array = array.cast(pa.string()).cast(pa.float64())  # The direct cast is not correctly rounded.
     elif pa.types.is_null(kind) or (pa.types.is_boolean(kind) and array.null_count):
         array = array.cast(pa.float32())
+    if pa.types.is_floating(array.type) and array.null_count and kind != pa.float16():
+        array = array.fill_null(np.nan)  # Quicker than in `to_numpy` here too.
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
         return np.asarray(array.to_numpy(zero_copy_only=False))
     if pa.types.is_nested(kind):
@@ -136,7 +166,7 @@ def _dict_table(keys: Sequence[object], values: Sequence[Any]) -> Table:
 
 def _length(value: Any) -> int | None:
     is_column = hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
-    return len(value) if is_column and getattr(value, "ndim", 1) else None
+    return len(value) if is_column and getattr(value, "ndim", None) != 0 else None
 
 
 def _records_table(records: Sequence[Any]) -> Table:

@@ -45,7 +45,7 @@ def header_with_names(head: bytes, wanted: Collection[str]) -> Header:
     """The line that holds the most of the wanted names. Whatever stands above it is a title."""
     lines, spellings = _lines(head), {loose(name) for name in wanted}
     best, best_rank = None, (0, False, False)
-    for separator in _by_frequency(lines):
+    for separator in _likeliest_first(lines):
         rows = list(_rows(lines, separator))
         usual = _usual_width(rows)
         for row in rows:
@@ -64,7 +64,7 @@ def header_with_names(head: bytes, wanted: Collection[str]) -> Header:
 
 def header_by_shape(head: bytes, features: Features) -> Header:
     """For a model without names: the first line of words, unless data comes first."""
-    rows = _table_rows(_lines(head), features.count)
+    rows = _table_rows(lines := _lines(head), features.count)
     lists = [*features.labels.values(), *(unpaired.labels for unpaired in features.unpaired_labels)]
     labels = {plain(str(label)) for labels in lists for label in labels}
     for position, row in enumerate(rows):
@@ -73,7 +73,8 @@ def header_by_shape(head: bytes, features: Features) -> Header:
         if len(words) < len(cells):
             if _numbers_the_columns(row, rows[position + 1 :]):
                 return row.as_header()
-            return Header(row.separator, tuple(map(features.name, range(len(row.cells)))), row.first_line)
+            n_lines = row.first_line if any(map(_has_content, lines[: row.first_line])) else 0
+            return Header(row.separator, tuple(map(features.name, range(len(row.cells)))), n_lines)
         if len(words) >= min(2, features.count):
             return row.as_header()
     return rows[0].as_header()
@@ -96,13 +97,17 @@ def _numbers_the_columns(row: _Row, below: Sequence[_Row]) -> bool:
 
 def _lines(head: bytes) -> list[str]:
     lines = [line.decode() for line in islice(BytesIO(head), _MOST_LINES)]
-    if not any(line.strip(f'{_SEPARATORS} "\r\n') for line in lines):
+    if not any(map(_has_content, lines)):
         raise InputError("It is empty. Give a table with a header line and rows.")
     return lines
 
 
-def _by_frequency(lines: list[str]) -> list[str]:
-    """The likeliest first, which saves time. A single column gets the first: it may hold commas."""
+def _has_content(line: str) -> bool:
+    return bool(line.strip(f'{_SEPARATORS} "\r\n'))
+
+
+def _likeliest_first(lines: list[str]) -> list[str]:
+    """The order saves time. It also gives a lone column tabs, so that its cells may hold commas."""
     return sorted(_SEPARATORS, key=lambda separator: separator not in lines[0])
 
 

@@ -13,6 +13,8 @@ from treeio.tables.sources import Piece
 
 _STRAY_SHARE = 0.1
 """Words in up to this share of a column's cells are mistakes in a column of numbers, rather than labels."""
+_WITH_MARKS = r"^\s*[+-]?(\d{1,3}([.,\s]\d{3})+|\d*)([.,]\d+)?\s*$"
+"""Thousands separators, or a decimal mark that is not the file's."""
 _NO_LABEL = [word for word in MISSING_WORDS if word != "none"]
 
 
@@ -27,13 +29,17 @@ def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
     for position, text in enumerate(frame):
         numbers = numerals.try_parse(text)
         words = (numbers.is_null() & text.is_not_null()).arg_true()
-        if 0 < len(words) <= _STRAY_SHARE * numbers.is_not_nan().sum() and position not in declared:
+        if len(words) and position not in declared and _is_meant_as_numbers(text.gather(words), numbers):
             raise InputError(
-                f"Line {_line(pieces, words[0])}, column {text.name!r}: {text[words[0]]!r:.60} is not a number, "
-                "as nearly all of the column is. Correct it, or name the column as categorical."
+                f"Line {_line(pieces, words[0])}, column {text.name!r}: {text[words[0]]!r:.60} is not a plain number, "
+                "though the column seems to hold numbers. Correct it, or name the column as categorical."
             )
         columns.append(_labels(text) if len(words) else _narrowest(text, numbers.fill_nan(None)))
     return pl.DataFrame(columns)
+
+
+def _is_meant_as_numbers(words: pl.Series, numbers: pl.Series) -> bool:
+    return len(words) <= _STRAY_SHARE * int(numbers.is_not_nan().sum()) or words.str.contains(_WITH_MARKS).all()
 
 
 def _line(pieces: list[Piece], row: int) -> int | None:

@@ -30,13 +30,18 @@ def parts_of(folder: Path) -> list[Part]:
     if not files:
         raise InputError("The folder holds no Parquet files.")
     files.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-    keys = [dict(map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name) for path in files]
+    keys = [_partition(path) for path in files]
     # Polars would guess a type for each file apart, and drop leading zeros.
     text = {key for found in keys for key, value in found.items() if not _INTEGER_OR_NULL.fullmatch(value)}
     return [
         Part(folder / path, {key: _constant(value, key in text) for key, value in found.items()})
         for path, found in zip(files, keys, strict=True)
     ]
+
+
+def _partition(path: Path) -> dict[str, str]:
+    pairs = (name.partition("=") for name in path.parent.parts)
+    return {unquote(key): unquote(value) for key, sign, value in pairs if sign}
 
 
 def _constant(value: str, is_text: bool) -> pl.Expr:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from treeio.errors import InputError
 from treeio.files import StrPath
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Floats
-from treeio.tables.coding import no_labels
+from treeio.tables.coding import CellError, no_labels
 from treeio.tables.encoder import Encoder
 from treeio.tables.header import Header, header_by_shape, header_with_names
 from treeio.tables.inference import inferred
 from treeio.tables.names import feature_positions, find_columns, is_index
 from treeio.tables.pairing import Labels
-from treeio.tables.sources import Choice, Piece, naming, read_pieces
+from treeio.tables.sources import Choice, Piece, naming, one_ahead, read_pieces
 from treeio.tables.unseen import Tally, Unseen
 
 _ADVICE = "Correct it, or leave it empty if the value is missing."
@@ -52,15 +53,24 @@ def read_batches(
     *,
     missing: float | None = None,
     base_margin: Sequence[str] = (),
+    threads: int | None = None,
 ) -> Iterator[Batch]:
     """One or more batches of a CSV, TSV or Parquet file. `keep` and `base_margin` name columns."""
     encoder, tally, count = Encoder(ensemble), Tally(unseen), ensemble.features.count
+    pieces = _pieces(path, [ensemble], keep, base_margin)
+    if threads != 1 and (Path(path).is_file() or Path(path).is_dir()):  # Ctrl-C cannot stop a thread waiting on a pipe.
+        pieces = one_ahead(pieces)
+    n_rows = 0
     with naming(path):
-        for piece in _pieces(path, [ensemble], keep, base_margin):
-            table = pl.DataFrame(piece.values.get_columns()[:count]) if base_margin else piece.values
-            encoded, margins = encoder.encode(table, tally, missing), _base_margin(piece.values, base_margin)
+        for piece in pieces:
+            table = piece.values[:, :count] if base_margin else piece.values
+            try:
+                encoded = encoder.encode(table, tally, missing)
+            except CellError as error:
+                raise CellError(n_rows + error.row, error.problem) from None
             rows = encoded.whole() if encoder.arrays_hold_codes else table
-            yield Batch(rows, table, piece.kept, encoded.labels, margins, piece.done)
+            yield Batch(rows, table, piece.kept, encoded.labels, _base_margin(piece.values, base_margin), piece.done)
+            n_rows += encoded.n_rows
     tally.warn()
 
 
@@ -128,5 +138,7 @@ def _base_margin(values: pl.DataFrame, names: Sequence[str]) -> Floats | None:
     columns = [values.to_series(position) for position in find_columns(names, values.columns)]
     margins = np.column_stack([column.cast(pl.Float64, strict=False).to_numpy() for column in columns])
     if (gaps := np.isnan(margins).any(axis=0)).any():
-        raise InputError(f"The base margin {names[gaps.argmax()]!r} is missing in some rows. Give each row a number.")
+        raise InputError(
+            f"The base margin {names[int(gaps.argmax())]!r} is missing in some rows. Give each row a number."
+        )
     return margins

@@ -1,6 +1,8 @@
 """Read the columns that are wanted from a file of any kind, in batches."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
@@ -66,6 +68,15 @@ def read_pieces(path: StrPath, find_header: Callable[[bytes], Header], choose: C
             yield from _parquet_pieces([parquet.Part(stream.read())], choose)
 
 
+def one_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """Read the next piece on another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = pool.submit(next, pieces, None)
+            yield piece
+
+
 def _parquet_pieces(parts: list[parquet.Part], choose: Chooser) -> Iterator[Piece]:
     values: list[str] = []
     kept: list[str] = []
@@ -76,37 +87,29 @@ def _parquet_pieces(parts: list[parquet.Part], choose: Chooser) -> Iterator[Piec
         return list(dict.fromkeys(values + kept))
 
     for frame, done in parquet.read_parts(parts, choose_names):
-        yield Piece(_take(frame, values, values), _take(frame, kept, kept), done)
+        yield Piece(frame[:, values], frame[:, kept], done)
 
 
 def _text_pieces(stream: BufferedReader, find_header: Callable[[bytes], Header], choose: Chooser) -> Iterator[Piece]:
     blocks = streams.line_blocks(stream)
     header = find_header(head := next(blocks, b""))
     choice = choose(header.names)
-    splitter, numerals = Splitter(header), Numerals(header.separator)
+    splitter, numerals = Splitter(header), Numerals(header.separator, set(choice.numbers) - set(choice.kept))
     empty_rows = EmptyRows(len(header.names), set(choice.values) - set(choice.filled))
-    plain = set(choice.numbers) - set(choice.kept)
-    splitter.floats = plain if numerals.points_are_decimal else set()
-
-    def columns(frame: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:
-        return _take(frame, [str(i) for i in positions], [header.names[i] for i in positions])
+    splitter.shortcut = numerals.shortcut()
 
     for cells in map(empty_rows.sift, splitter.split(head, blocks)):
         parsed = numerals.parse(cells, choice.numbers, header.names)
-        plain = {position for position in plain if _is_plain(cells.frame.to_series(position))}
-        splitter.floats = plain if numerals.points_are_decimal else set()
-        values, kept = columns(parsed, choice.values), columns(cells.frame, choice.kept)
+        splitter.shortcut = numerals.shortcut()
+        values, kept = _named(parsed, choice.values, header), _named(cells.frame, choice.kept, header)
         yield Piece(values, kept, streams.share_read(stream), cells.line, numerals)
     empty_rows.warn(splitter.n_trailing)
 
 
-def _is_plain(column: pl.Series) -> bool:
-    """Whether polars can read this column as numbers by itself. If not, the next block is likely the same."""
-    return column.dtype != pl.String or column.cast(pl.Float64, strict=False).null_count() == column.null_count()
-
-
-def _take(frame: pl.DataFrame, keys: Sequence[str], names: Sequence[str]) -> pl.DataFrame:
+def _named(frame: pl.DataFrame, positions: Sequence[int], header: Header) -> pl.DataFrame:
+    names = [header.names[position] for position in positions]
     if len(set(names)) < len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"The table has more than one column {repeated!r}. Rename one.")
-    return pl.DataFrame({name: frame.get_column(key) for key, name in zip(keys, names, strict=True)})
+        raise InputError(f"The table has more than one column {Counter(names).most_common(1)[0][0]!r}. Rename one.")
+    chosen = frame[:, list(positions)]
+    chosen.columns = names
+    return chosen

@@ -82,7 +82,7 @@ def _encoding(block: bytes) -> str:
 def _with_line_feeds(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Excel for Mac ends lines with a carriage return alone."""
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-    if b"\0\0" in first[:64]:
+    if first[:64].count(0) > 2:
         raise InputError("It is not a CSV, TSV or Parquet file. Save it as one of those, with text in UTF-8.")
     blocks = chain([first], blocks)
     return blocks if b"\n" in first or b"\r" not in first else (block.replace(b"\r", b"\n") for block in blocks)

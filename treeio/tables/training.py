@@ -27,8 +27,10 @@ def features_of(table: Any, categorical: Iterable[str | int] = ()) -> Features:
         raise InputError("The table has no columns to train on.")
     features = Features(seen.shape[1], _real_names(seen.names) if isinstance(seen, Table) else None)
     chosen = {find_feature(features, key) for key in categorical}
+    if not isinstance(seen, Table):
+        return replace(features, categorical=frozenset(chosen))
     labels = {}
-    for feature in range(features.count if isinstance(seen, Table) else 0):
+    for feature in range(features.count):
         column = take_column(seen, feature)
         if feature in chosen or _holds_labels(column):
             labels[feature] = _labels(features.name(feature), factorize(column))
