@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 import psutil
 import pyarrow as pa
+import xgboost
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import treeio
 from benchmarks.timing import best_seconds, duration, parser, print_table, ratio
@@ -68,6 +70,24 @@ def frames(workload: Workload) -> list[str]:
     return [workload.name, duration(took["array"] / FRAME_ROWS), *slowdowns, ratio(took["own"] / took["pandas"])]
 
 
+def wide_sparse() -> list[str]:
+    """Like a bag of words: 40 entries a row, most of them in a few of 100,000 columns."""
+    rng, width = np.random.default_rng(0), 100_000
+    columns = (width ** rng.random((FRAME_ROWS, 40))).astype(np.int32)
+    matrix = sparse.csr_matrix((np.ones(columns.size, np.float32), columns.ravel(), np.arange(FRAME_ROWS + 1) * 40))
+    matrix.sum_duplicates()
+    sample = matrix[:10_000]
+    data = xgboost.DMatrix(sample, sample @ rng.normal(size=matrix.shape[1]))
+    booster = xgboost.train({"nthread": 1, "eta": 0.1}, data, 100)
+    model = treeio.from_model(booster)
+    took = timed({"own": partial(booster.inplace_predict, matrix), "ours": partial(model.predict, matrix, threads=1)})
+    return [
+        f"{len(model.ensemble.used_features):,}",
+        duration(took["ours"] / FRAME_ROWS),
+        ratio(took["own"] / took["ours"]),
+    ]
+
+
 def run(*arguments: object) -> tuple[float, int]:
     """A Python process's seconds and peak memory."""
     start, peak = time.perf_counter(), 0
@@ -116,6 +136,9 @@ def main() -> None:
         header = ["Model", "Array, a row", *over, "pandas, faster than its library"]
         title = f"Frames of {FRAME_ROWS:,} rows on one thread (labels are categories in pandas, and text elsewhere)"
         print_table(title, header, map(frames, workloads))
+    if wanted("sparse"):
+        header = ["Features used", "treeio, a row", "Faster than XGBoost"]
+        print_table("A sparse matrix of 100,000 columns with 100 trees, on one thread", header, [wide_sparse()])
     if counts := [count for count in (100, 2_000_000, 20_000_000) if wanted(f"file-{count}-rows")]:
         header = ["Rows", "treeio", "Peak memory", "polars + XGBoost", "Its peak memory", "Faster"]
         with tempfile.TemporaryDirectory() as folder:

@@ -85,6 +85,11 @@ def test_the_missing_value_is_not_an_unseen_label():
     assert_array_equal(scores, model.predict(table().assign(plan=None)))
 
 
+def test_the_missing_value_meets_codes_as_in_xgboost():
+    own, model = trained("xgboost")
+    assert_array_equal(model.predict(table(), missing=0), own(table(), missing=0))
+
+
 def test_a_frame_s_own_codes_are_refused():
     frame = table()
     with pytest.raises(InputError, match=r"'city' holds numbers.*labels are text"):

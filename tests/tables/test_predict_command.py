@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import treeio
 from tests.corpus import ROOT, case
 from treeio.cli.app import build_app
-from treeio.tables import streams
+from treeio.tables import reading, streams
 from treeio.tables.results import prediction_columns
 
 MODEL, DATA = ROOT / "examples" / "delay.json", ROOT / "examples" / "flights.csv"
@@ -27,6 +27,9 @@ FLIGHTS = pl.read_csv(DATA)
 def predict(monkeypatch):
     """Run the command in this process, over several blocks, and read what it prints."""
     monkeypatch.setattr(streams, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(reading, "_RESULT_CELLS", 500)
+
+    monkeypatch.setattr(os, "environ", os.environ.copy())
 
     def run(*arguments):
         result = CliRunner().invoke(build_app(["predict"]), ["predict", *map(str, arguments)], catch_exceptions=False)
@@ -84,6 +87,14 @@ def test_the_likeliest_class_is_named(library, name, classes, columns):
     best = margins.argmax(axis=1) if margins.ndim == 2 else (margins > 0).astype(int)
     assert results["class"].tolist() == [classes[i] for i in best]
     assert "class" not in prediction_columns(ensemble, margins, margin=True)
+
+
+def test_a_class_label_is_no_formula(predict, tmp_path):
+    ensemble = treeio.load(ROOT / "examples" / "late.txt").ensemble
+    treeio.Model(replace(ensemble, classes=("-", "=1+1"))).save(model := tmp_path / "model", "treeio")
+    assert set(predict(model, DATA)["class"]) == {"-", "'=1+1"}
+    predict(model, DATA, "-o", tmp_path / "out.parquet")
+    assert set(pl.read_parquet(tmp_path / "out.parquet")["class"]) == {"-", "=1+1"}
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

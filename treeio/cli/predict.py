@@ -1,6 +1,5 @@
 """`treeio predict`."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from treeio.cli.table_options import (
     LabelsOption,
     MissingOption,
     UnseenOption,
+    limit_polars,
     load_labelled,
 )
 from treeio.errors import InputError
@@ -43,13 +43,12 @@ def predict(
     refuse_overwriting(output, model, data, labels)
     if leaves and (margin or base_margin):
         raise InputError("--leaves gives leaf numbers, so it cannot go with --margin or --base-margin.")
-    if threads:
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    limit_polars(threads)
     import polars as pl
 
     from treeio.tables.reading import Batch, read_batches
     from treeio.tables.results import leaf_columns, prediction_columns
-    from treeio.tables.writing import write_results
+    from treeio.tables.writing import is_parquet, without_formulas, write_results
 
     loaded, count = load_labelled(model, labels), parse_rounds(rounds)
     announce_compiling()
@@ -58,9 +57,14 @@ def predict(
         if leaves:
             return batch.beside(leaf_columns(loaded.predict_leaves(batch.rows, count, threads, missing=missing)))
         scores = loaded.predict(batch.rows, margin, count, threads, missing=missing, base_margin=batch.base_margin)
-        return batch.beside(prediction_columns(loaded.ensemble, scores, margin))
+        results = pl.DataFrame(prediction_columns(loaded.ensemble, scores, margin))
+        if pl.String in results.dtypes and not is_parquet(output):
+            results = results.with_columns(without_formulas(pl.col(pl.String)))
+        return batch.beside(results.to_dict())
 
     batches = read_batches(
         data, loaded.ensemble, keep or (), unseen, missing=missing, base_margin=base_margin or (), threads=threads
     )
-    write_results(output, map(score, tracked(batches, "Scoring", output is not None or not sys.stdout.isatty())))
+    batches = tracked(batches, "Scoring", output is not None or not sys.stdout.isatty())
+    width = len(loaded.ensemble.trees) if leaves else loaded.ensemble.n_outputs
+    write_results(output, (score(part) for batch in batches for part in batch.parts(width)))

@@ -1,5 +1,6 @@
 """Arguments and options of the commands that read a table."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,13 @@ LabelsOption = Annotated[
     Path | None,
     typer.Option("--labels", metavar="FILE", help="A JSON object with each category's labels in code order."),
 ]
+
+
+def limit_polars(threads: int | None) -> None:
+    """Call before polars is imported. It would use every core, and read Parquet ahead for each of them."""
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "2")
+    if threads:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
 
 
 def load_labelled(model: Path, labels: Path | None) -> treeio.Model:

@@ -1,8 +1,10 @@
 """One column to the numbers that the trees compare: its own, or its labels' codes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treeio.errors import InputError
 from treeio.layout import Features
@@ -30,6 +32,17 @@ class Lookup:
 
     numbers: Floats
     index: Ints
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def dtype(self) -> np.dtype[np.floating]:
+        return self.numbers.dtype
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        with np.errstate(over="ignore"):
+            return replace(self, numbers=self.numbers.astype(dtype))
 
 
 def codes_of(name: str, column: Factor, codebook: Codebook, tally: Tally, missing: float | None) -> Lookup:

@@ -84,9 +84,7 @@ class Encoder:
         matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
         check_width(self.features, matrix.shape[1])
         if not self.arrays_hold_codes:
-            raise InputError(
-                "This model's categories need their labels, so it cannot take a sparse matrix. Use a frame."
-            )
+            raise InputError("This model's categories need labels, which a sparse matrix cannot hold. Use a frame.")
         rows = sparse.by_rows(matrix, features)
         absent = math.nan if self.conventions.absent_is_missing else 0.0
         block = partial(sparse.dense_block, rows, dtype=self._array_dtype(rows.dtype), absent=absent)
@@ -133,13 +131,10 @@ class Encoder:
             for feature, column in enumerate(columns)
         ]
         # A source that compares in float64 must see integers and doubles exactly.
-        exact = np.result_type(np.float32, *{(c.numbers if isinstance(c, Lookup) else c).dtype for c in numbers})
-        dtype = np.float32 if exact == np.float32 else self.conventions.input_precision
-        with np.errstate(over="ignore"):
-            numbers = [Lookup(c.numbers.astype(dtype), c.index) if isinstance(c, Lookup) else c for c in numbers]
-        first = columns[0]
-        n_rows = len(first.index if isinstance(first, Factor) else first)
-        return Encoded(n_rows, _block_rows(len(numbers)), partial(_stack, numbers, dtype))
+        fits_float32 = all(np.can_cast(dtype, np.float32) for dtype in {column.dtype for column in numbers})
+        dtype = np.float32 if fits_float32 else self.conventions.input_precision
+        numbers = [column.astype(dtype) if isinstance(column, Lookup) else column for column in numbers]
+        return Encoded(len(numbers[0]), _block_rows(len(numbers)), partial(_stack, numbers, dtype))
 
     def _numbers(self, feature: int, column: Column) -> Array | Lookup:
         """The values of a feature that has no labels."""

@@ -16,6 +16,8 @@ from treeio.tables.encoder import Encoder
 
 
 class RowEncoder:
+    """Each step is one call into C: pick the values, look up the labels, pack the doubles."""
+
     def __init__(self, encoder: Encoder) -> None:
         features = encoder.features
         self._encoder = encoder
@@ -53,12 +55,9 @@ class RowEncoder:
     def _pair(self, *text: int) -> list[tuple[int, Codebook]]:
         """The codebooks for rows with text in these features: one for each open list, or the row is not usual."""
         lists = self._encoder.features.unpaired_labels
-        if len(text) != len(lists) or any(
-            f not in unpaired.candidates for f, unpaired in zip(text, lists, strict=True)
-        ):
-            raise KeyError(text)
         codebooks = [Codebook(unpaired.labels) for unpaired in lists]
-        if any(codebook.takes_numbers for codebook in codebooks):
+        fitting = [f in unpaired.candidates for f, unpaired in zip(text, lists, strict=False)]
+        if len(text) != len(lists) or not all(fitting) or any(codebook.takes_numbers for codebook in codebooks):
             raise KeyError(text)
         return [*self._codebooks, *zip(text, codebooks, strict=True)]
 

@@ -11,7 +11,7 @@ import polars as pl
 from treeio.errors import InputError
 
 MAGIC = b"PAR1"
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 20
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER_OR_NULL = re.compile(rf"0|-?[1-9][0-9]{{0,17}}|{_NULL}")
 

@@ -1,10 +1,10 @@
 """Read a file for a model: in batches of bounded size, or whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from treeio.tables.pairing import Labels
 from treeio.tables.sources import Choice, Piece, naming, one_ahead, read_pieces
 from treeio.tables.unseen import Tally, Unseen
 
+_RESULT_CELLS = 1 << 22
 _ADVICE = "Correct it, or leave it empty if the value is missing."
 
 
@@ -37,6 +38,14 @@ class Batch:
     base_margin: Floats | None
     done: float | None
     """The share of the file read so far, where its size is known."""
+
+    def parts(self, results_per_row: int) -> Iterator[Self]:
+        """The batch in parts whose results take little memory, however many a row has."""
+        size = max(1, _RESULT_CELLS // max(1, results_per_row))
+        for first in range(0, max(1, len(self.rows)), size):
+            span = slice(first, first + size)
+            margins = None if self.base_margin is None else self.base_margin[span]
+            yield replace(self, rows=self.rows[span], table=self.table[span], kept=self.kept[span], base_margin=margins)
 
     def beside(self, results: Mapping[str, Any]) -> pl.DataFrame:
         """The kept columns, then the results."""

@@ -15,7 +15,7 @@ from typing import cast
 from treeio.errors import InputError
 from treeio.files import StrPath
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 26
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 

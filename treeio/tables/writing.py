@@ -28,13 +28,23 @@ def write_results(output: StrPath | None, frames: Iterable[pl.DataFrame]) -> Non
         raise InputError(f"Cannot write {output or 'the results'}: {str(error).splitlines()[0]}") from error
 
 
+def is_parquet(output: StrPath | None) -> bool:
+    return str(output).lower().endswith((".parquet", ".pq"))
+
+
+def without_formulas(text: pl.Expr) -> pl.Expr:
+    """Put a quote before text that a spreadsheet would run. A number or a lone sign stays as it is."""
+    is_formula = text.str.contains(r"(?s)^[=+@\t\r-].") & text.cast(pl.Float64, strict=False).is_null()
+    return pl.when(is_formula).then("'" + text).otherwise(text).name.keep()
+
+
 def _write_file(output: Path, frames: Iterable[pl.DataFrame]) -> None:
     name = output.name.lower()
     if name.endswith(_OTHER_FORMATS):
         raise InputError(f"Cannot write {output}: results go to a .csv, .tsv, .csv.gz or .parquet file.")
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(output) as draft, draft.open("wb") as file:
-        if name.endswith((".parquet", ".pq")):
+        if is_parquet(output):
             _write_parquet(file, iter(frames), draft.parent)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as zipped:
