@@ -196,6 +196,17 @@ def test_integer_labels_that_fit_two_columns_are_ambiguous_until_told():
     assert_array_equal(model.with_labels({"numbered1": [30, 10, 20]}).predict(numbers), booster.predict(frame))
 
 
+def test_a_file_s_columns_pair_the_rest_and_a_bad_cell_is_still_named(tmp_path):
+    frame, booster, model = lightgbm_with("count", "text", "float", "numbered")
+    written = frame.astype({"count0": float, "numbered3": float}).to_csv(index=False, sep=";", decimal=",")
+    (path := tmp_path / "rows.csv").write_text(written)
+    [batch] = read_batches(path, model.ensemble)
+    assert_array_equal(model.predict(batch.rows), booster.predict(frame))
+    path.write_text(written + "two;1low;0,5;10\n")
+    with pytest.raises(InputError, match="Line 302, column 'count0': 'two' is not a number"):
+        list(read_batches(path, model.ensemble))
+
+
 def test_an_empty_column_takes_no_part_in_pairing():
     frame, booster, model = lightgbm_with("count", "text", "ordered")
     frame.loc[:, "text1"] = None

@@ -92,6 +92,14 @@ class Numerals:
         # In a long block, one query for all the gaps is far quicker than one for each column later.
         return frame.with_columns(pl.col(pl.Float64).fill_null(np.nan)) if frame.height > MANY_ROWS else frame
 
+    def with_points(self, frame: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:
+        """The block with points for the decimal commas in these columns of text."""
+        if self._points_are_decimal or not positions:
+            return frame
+        return frame.with_columns(
+            pl.nth(list(positions)).cast(pl.String).str.replace(r"^(\s*[+-]?\d+),(\d+\s*)$", "${1}.${2}")
+        )
+
     def _mark_advice(self, cell: str) -> str | None:
         if not cell.strip().lstrip("+-").replace(",", "").replace(".", "").isdecimal():
             return None

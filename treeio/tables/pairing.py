@@ -51,7 +51,8 @@ def pair_from_table(features: Features, columns: Sequence[Column]) -> Labels:
     lists = features.unpaired_labels
     in_question = {feature for unpaired in lists for feature in unpaired.candidates}
     held = {feature: _held(columns[feature]) for feature in in_question}
-    labelled = {f for f in in_question if _is_declared(columns[f]) or any(as_number(v) is None for v in held[f])}
+    stored = Codebook([label for unpaired in lists for label in unpaired.labels])
+    labelled = {f for f in in_question if _is_declared(columns[f]) or _is_text(held[f], stored)}
     possible = [_possible(unpaired, held, labelled) for unpaired in lists]
     narrowed = narrow(possible, labelled)
     if narrowed is None:
@@ -70,6 +71,13 @@ def pair_from_table(features: Features, columns: Sequence[Column]) -> Labels:
 
 def _is_declared(column: Column) -> bool:
     return isinstance(column, Factor) and column.declared
+
+
+def _is_text(values: list[object], stored: Codebook) -> bool:
+    """An unknown word among numbers is a bad cell, which is reported as that."""
+    words = [value for value in values if as_number(value) is None]
+    has_numbers = not all(is_missing(as_number(value)) for value in values)
+    return bool(words) and (not has_numbers or any(map(stored.knows, words)))
 
 
 def _held(column: Column) -> list[object]:

@@ -1,5 +1,6 @@
 """Read a file for a model: in batches of bounded size, or whole."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,7 @@ import polars as pl
 
 from treeio.errors import InputError
 from treeio.files import StrPath
-from treeio.layout import Ensemble
+from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Floats
 from treeio.tables.coding import CellError, no_labels
 from treeio.tables.encoder import Encoder
@@ -76,7 +77,8 @@ def read_batches(
             try:
                 encoded = encoder.encode(table, tally, missing)
             except CellError as error:
-                raise CellError(n_rows + error.row, error.problem) from None
+                place = f"Line {piece.line(error.row)}" if piece.line else f"Row {n_rows + error.row}"
+                raise InputError(f"{place}, {error.problem}") from None
             rows = encoded.whole() if encoder.arrays_hold_codes else table
             yield Batch(rows, table, piece.kept, encoded.labels, _base_margin(piece.values, base_margin), piece.done)
             n_rows += encoded.n_rows
@@ -115,13 +117,16 @@ def _pieces(
     def choose(names: Sequence[str]) -> Choice:
         kept, margins = (find_columns(list(dict.fromkeys(wanted)), names) for wanted in (keep, base_margin))
         advice: dict[int, str | None] = {}
+        maybe_numbers: set[int] = set()
         # A model without names comes first, since its columns must be in its order.
         for ensemble in sorted(ensembles, key=lambda ensemble: ensemble.features.names is not None):
             positions = feature_positions(ensemble.features, names, {*kept, *margins})
             for position, text in zip(positions, _advice(ensemble), strict=True):
                 advice[position] = advice.get(position, text) and text
+            maybe_numbers.update(positions[feature] for feature in _maybe_numbers(ensemble.features))
         advice |= dict.fromkeys(margins, _ADVICE)
-        return Choice(list(advice), {position: text for position, text in advice.items() if text}, kept)
+        numbers = {position: text for position, text in advice.items() if text}
+        return Choice(list(advice), numbers, kept, sorted(maybe_numbers - set(numbers)))
 
     return read_pieces(path, find_header, choose)
 
@@ -139,6 +144,16 @@ def _advice(ensemble: Ensemble) -> list[str | None]:
     for feature in features.label_hashes:
         advice[feature] = None
     return advice
+
+
+def _maybe_numbers(features: Features) -> set[int]:
+    """The features whose labels are numbers or are still open, unless "1,5" could be one of those labels."""
+    found = {f for f, labels in features.labels.items() if not any(isinstance(label, str) for label in labels)}
+    spoilt: set[int] = set()
+    for unpaired in features.unpaired_labels:
+        has_numeral = any(re.fullmatch(r"[\d\s+-]+,[\d\s]+", str(label)) for label in unpaired.labels)
+        (spoilt if has_numeral else found).update(unpaired.candidates)
+    return found - spoilt
 
 
 def _base_margin(values: pl.DataFrame, names: Sequence[str]) -> Floats | None:

@@ -28,6 +28,8 @@ class Choice:
     """Those of `values` that must be numbers, each with what to do if a cell is not."""
     kept: Sequence[int] = ()
     """Wanted exactly as the file has them."""
+    maybe_numbers: Sequence[int] = ()
+    """Those of `values` that are read as text, but where a decimal comma would be part of a number."""
     filled: Sequence[int] = ()
     """Those of `values` that a real row never leaves empty."""
 
@@ -99,7 +101,7 @@ def _text_pieces(stream: BufferedReader, find_header: Callable[[bytes], Header],
     splitter.shortcut = numerals.shortcut()
 
     for cells in map(empty_rows.sift, splitter.split(head, blocks)):
-        parsed = numerals.parse(cells, choice.numbers, header.names)
+        parsed = numerals.with_points(numerals.parse(cells, choice.numbers, header.names), choice.maybe_numbers)
         splitter.shortcut = numerals.shortcut()
         values, kept = _named(parsed, choice.values, header), _named(cells.frame, choice.kept, header)
         yield Piece(values, kept, streams.share_read(stream), cells.line, numerals)
