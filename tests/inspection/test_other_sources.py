@@ -49,3 +49,12 @@ def test_every_view_works(make, output, condition):
     assert len(model.nodes()) == model.ensemble.trees.n_nodes
     assert treeio.diff(model, model, X).to_dict()["scores"]["rows_moved"] == 0
     assert output.split("'")[0] in model.report().html
+
+
+def test_the_trainers_history_makes_a_learning_curve():
+    model = treeio.train(X, Y, rounds=4, validation={"held out": (X, Y)}, threads=1)
+
+    axes = treeio.plots.plot_learning_curve(model.history).axes[0]
+
+    assert axes.get_legend().get_texts()[-1].get_text() == "held out"
+    assert list(axes.lines[-1].get_ydata()) == model.history["held out"][axes.get_ylabel()]
