@@ -260,6 +260,20 @@ def branches(value: Value, limits: Sequence[int]) -> Iterator[int]:
             yield from branches(value, limits[1:])
 
 
+def prefetch(memory: Memory) -> None:
+    """Start fetching this address into the cache."""
+    builder, pointer = _builder.get(), memory.view(U8).pointer
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, U32, U32, U32])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [pointer, U32(0), U32(3), U32(1)]
+    )
+
+
+def current_builder() -> Any:
+    """LLVM's own builder, for an instruction that is not wrapped here."""
+    return _builder.get()
+
+
 def opaque(memory: Memory) -> Memory:
     """The same address, hidden from the optimiser so that loads from it stay loads."""
     kind = memory.pointer.type

@@ -1,0 +1,50 @@
+"""Grown trees to `Trees`, in the conventions of the model that they join."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treeio.layout import Conventions, Ragged, SplitKind, Trees, arrange
+from treeio.layout.arrays import offsets
+from treeio.layout.trees import NODE_COLUMNS
+from treeio.trainer.binning import Bins
+from treeio.trainer.grower import Tree
+
+
+def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Conventions) -> Trees:
+    nodes, splits, hessians = (np.concatenate(field) for field in zip(*grown, strict=True))
+    is_split = nodes["left"] >= 0
+    feature = np.where(is_split, splits["feature"], 0)
+    categorical = is_split & bins.categorical[feature]
+    threshold = bins.edges[feature, splits["last_bin"]].astype(conventions.input_precision)
+    if not conventions.equal_goes_left:
+        threshold = np.nextafter(threshold, np.inf)
+    at = np.flatnonzero(categorical)
+    owner, listed = np.nonzero(np.unpackbits(splits["listed"][at].astype("<u8").view(np.uint8), 1, bitorder="little"))
+    swapped = categorical & (not conventions.listed_go_left)
+    return arrange(
+        offsets([len(tree.nodes) for tree in grown]),
+        nodes["left"] + swapped,
+        nodes["left"] + ~swapped,
+        feature=feature,
+        threshold=np.where(categorical, np.nan, threshold),
+        kind=categorical * np.uint8(SplitKind.CATEGORICAL),
+        default_left=(splits["missing_left"] != 0) ^ swapped,
+        value=nodes["value"].astype(conventions.sum_precision),
+        cover=nodes["last"] - nodes["first"],
+        hessian=hessians,
+        gain=splits["gain"],
+        categories=Ragged.of_sets(len(nodes), at[owner], bins.edges[feature[at[owner]], listed].astype(np.int64)),
+        output=np.arange(len(grown)) % n_outputs,
+    )
+
+
+def joined(old: Trees, new: Trees) -> Trees:
+    columns = (*NODE_COLUMNS, "value", "output", "weight")
+    sizes = np.append(old.categories.sizes, new.categories.sizes)
+    return replace(
+        new,
+        start=np.append(old.roots, old.n_nodes + new.start),
+        categories=Ragged(offsets(sizes), np.append(old.categories.items, new.categories.items)),
+        **{name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in columns},
+    )

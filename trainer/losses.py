@@ -1,0 +1,138 @@
+"""What each objective minimises: where the margins start, and their gradients and hessians.
+
+Margins have shape (outputs, rows). Gradients and hessians have that shape too, or one that broadcasts to it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from treeio.errors import InputError
+from treeio.layout import Link, Objective
+from treeio.layout.arrays import Array, Floats
+from treeio.trainer.examples import Part
+from treeio.trainer.ranking import lambda_gradients
+
+Derivatives = tuple[ArrayLike, ArrayLike]
+GradientFunction = Callable[[Array, Floats], Derivatives]
+
+LINKS = {
+    **dict.fromkeys(["squared_error", "absolute_error", "huber", "quantile", "lambdarank"], Link.IDENTITY),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], Link.EXP),
+    "binary": Link.SIGMOID,
+    "multiclass": Link.SOFTMAX,
+}
+
+
+@dataclass(frozen=True)
+class Loss:
+    base_margin: ArrayLike
+    derivatives: GradientFunction
+    rowwise: bool = True
+    """Whether the derivatives may be asked for any run of rows, and not only for all."""
+    leaf_quantiles: tuple[float, ...] = ()
+    """Where the hessian is zero, each output's leaves are refitted to this quantile of their residuals."""
+
+
+def named_objective(name: Any, settings: dict[str, Any]) -> Objective:
+    if callable(name):
+        return Objective("custom")
+    if not isinstance(name, str) or name not in LINKS:
+        guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(str(name), LINKS, 1))
+        raise InputError(f"There is no objective {name!r}.{guess} Choose from {', '.join(LINKS)}, or give a function.")
+    own = {"quantile": "quantiles", "huber": "huber_delta", "tweedie": "tweedie_power"}.get(name)
+    return Objective(name, name, LINKS[name], settings={own: settings[own]} if own else {})
+
+
+def loss_for(objective: Objective, training: Part, n_classes: int, threads: int) -> Loss:
+    y, weight, settings = training.y, training.weight, objective.settings
+    mean = np.average(y, weights=weight)
+    match objective.loss:
+        case "squared_error":
+            return Loss(mean, lambda y, margins: (margins - y, 1))
+        case "absolute_error" | "quantile":
+            shares = tuple(settings.get("quantiles", [0.5]))
+            start = [quantile(y, weight, share) for share in shares]
+            return Loss(start, partial(_pinball, np.array(shares, np.float32)[:, None]), leaf_quantiles=shares)
+        case "huber":
+            return Loss(quantile(y, weight, 0.5), partial(_huber, settings["huber_delta"]))
+        case "poisson":
+            return Loss(np.log(mean), _poisson)
+        case "gamma" | "tweedie":
+            return Loss(np.log(mean), partial(_tweedie, settings.get("tweedie_power", 2)))
+        case "binary":
+            share = np.clip(mean, 1e-15, 1 - 1e-15)
+            return Loss(np.log(share / (1 - share)), _logistic)
+        case "multiclass":
+            return Loss(np.log(np.maximum(np.bincount(y, weight, n_classes) / weight.sum(), 1e-15)), _softmax)
+    return Loss(0.0, lambda_gradients(training, threads), rowwise=False)
+
+
+def custom_loss(function: GradientFunction, n_outputs: int) -> Loss:
+    """The user's function sees margins as `predict` shapes them, and may keep or change what it is given."""
+
+    def derivatives(y: Array, margins: Floats) -> Derivatives:
+        shaped = margins[0] if n_outputs == 1 else margins.T
+        try:
+            gradient, hessian = (np.asarray(part, np.float32) for part in function(y.copy(), shaped.copy()))
+            fits = gradient.shape == shaped.shape and hessian.shape in (shaped.shape, ())
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The objective must return (gradient, hessian), but failed: {error}") from error
+        if not fits or (hessian < 0).any():
+            raise InputError(
+                f"The objective must return a gradient and a hessian of at least 0, of shape {shaped.shape}."
+            )
+        return gradient.T, hessian.T
+
+    return replace(Loss(np.zeros(n_outputs), derivatives), rowwise=False)
+
+
+def quantile(values: Floats, weight: Floats | None, share: float) -> float:
+    """The least value that has this share of the weight at or below it."""
+    if weight is None or weight.min() == weight.max():
+        rank = max(0, int(np.ceil(share * len(values))) - 1)
+        return float(np.partition(values, rank)[rank])
+    order = values.argsort()
+    filled = np.cumsum(weight[order], dtype=np.float64)
+    return float(values[order[filled.searchsorted(share * filled[-1])]])
+
+
+def _pinball(shares: Floats, y: Array, margins: Floats) -> Derivatives:
+    return (margins >= y) - shares, 1
+
+
+def _huber(delta: float, y: Array, margins: Floats) -> Derivatives:
+    # Beyond delta the true hessian is zero. This is that of the parabola which touches the loss from above.
+    error = margins - y
+    hessian = delta / np.maximum(np.abs(error), delta)
+    return error * hessian, hessian
+
+
+def _poisson(y: Array, margins: Floats) -> Derivatives:
+    mean = np.exp(margins)
+    return mean - y, 2 * mean  # A full Newton step overshoots where counts are far above the mean.
+
+
+def _tweedie(power: float, y: Array, margins: Floats) -> Derivatives:
+    observed, expected = y * np.exp((1 - power) * margins), np.exp((2 - power) * margins)
+    return expected - observed, (2 - power) * expected + (power - 1) * observed
+
+
+def _logistic(y: Array, margins: Floats) -> Derivatives:
+    probability = 1 / (1 + np.exp(-margins.astype(np.float32)))
+    return np.subtract(probability, y, dtype=np.float32), probability * (1 - probability)
+
+
+def _softmax(y: Array, margins: Floats) -> Derivatives:
+    probability = margins.astype(np.float32)
+    probability -= probability.max(axis=0)
+    probability = np.exp(probability, out=probability) / probability.sum(axis=0)
+    n_classes = len(margins)
+    is_class = y == np.arange(n_classes, dtype=y.dtype)[:, None]
+    # All classes step at once and one is redundant, which Friedman's factor allows for.
+    return probability - is_class, n_classes / (n_classes - 1) * probability * (1 - probability)
