@@ -15,15 +15,11 @@ StrPath = str | os.PathLike[str]
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a draft to write to, which takes the place of `path` only if the block succeeds."""
-    given = Path(path)
-    if given.is_dir():
-        raise InputError(f"{given} is a folder. Give the name of a file to write.")
+    refuse_unwritable(path)
+    given, target = Path(path), Path(path).resolve()
     if given.exists() and not given.is_file():  # A pipe or /dev/null must not be renamed over.
         yield given
         return
-    target = given.resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {given}: the folder {given.parent} does not exist. Create it first.")
     draft = target.with_name(f".treeio-{secrets.token_hex(4)}{given.suffix}")
     try:
         draft.touch(exist_ok=False)
@@ -35,6 +31,19 @@ def replacing(path: StrPath) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_unwritable(path: StrPath) -> None:
+    """Refuse a path that `replacing` could not write, for callers with long work to do first."""
+    given, folder = Path(path), Path(path).resolve().parent
+    if given.is_dir():
+        raise InputError(f"{given} is a folder. Give the name of a file to write.")
+    if given.exists() and not given.is_file():
+        return
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {given}: the folder {given.parent} does not exist. Create it first.")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {given}: the folder {given.parent} is read-only. Choose another.")
 
 
 def refuse_overwriting(output: StrPath | None, *inputs: StrPath | None) -> None:
