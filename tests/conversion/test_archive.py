@@ -124,7 +124,7 @@ def test_numpy_opens_the_file_without_pickle(tmp_path):
         ({"metadata": on_metadata(version=2, features=None)}, "version 2 .* Upgrade"),
         ({"metadata": on_metadata(format="other")}, "not a model that treeio wrote"),
         ({"metadata": on_metadata(classes=[[], []])}, "not a label"),
-        ({"metadata": on_array(lambda text: text[:-5])}, "not a JSON object"),
+        ({"metadata": on_array(lambda text: text[:-5])}, "JSON is cut short"),
         ({"category_code": None}, "'category_code' is missing"),
         ({"node_feature": on_array(lambda feature: np.where(feature < 0, feature, 99))}, "feature beyond"),
         ({"node_gain": on_array(lambda gain: gain[1:])}, "has shape"),

@@ -232,12 +232,23 @@ def test_an_old_xgboost_can_read_the_base_score(tmp_path):
     estimator = HistGradientBoostingClassifier(max_iter=2).fit(X, np.digitize(y, [0, 1]))
     recent = [case("xgboost", name).load() for name in ("3.4.1-regression-names", "3.5.0-softprob")]
     for model in (treeio.from_model(estimator), stump(Conventions()), *recent):
-        model.save(path := tmp_path / "model.json")
+        model.save(path := tmp_path / "model.json", portable=model is recent[-1])
 
         score = json.loads(path.read_text())["learner"]["learner_model_param"]["base_score"]
 
         assert np.isfinite(float(score))
         assert sum(map(str.isdigit, score.partition("E")[0])) <= 9
+
+
+@pytest.mark.parametrize("suffix", ["json", "ubj"])
+def test_a_base_margin_still_replaces_the_base_scores_after_a_round_trip(suffix, tmp_path):
+    X, y = numbers()
+    original = oracles.train_xgboost(X, np.digitize(y, [0, 1]), objective="multi:softprob", num_class=3)
+    rows = xgboost.DMatrix(X, base_margin=np.random.default_rng(0).normal(size=(len(X), 3)))
+
+    treeio.from_model(original).save(path := tmp_path / f"model.{suffix}")
+
+    assert_array_equal(xgboost.Booster(model_file=path).predict(rows), original.predict(rows))
 
 
 CONVENTIONS = st.builds(

@@ -37,6 +37,9 @@ def convert(
     data: DataOption = None,
     native: NativeOption = False,
     as_json: JsonOption = False,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="XGBoost: for releases before 3.1, put base scores into the trees.")
+    ] = False,
     precision: Annotated[
         str | None, typer.Option(help="ONNX: the input's type, float64 or float32.", rich_help_panel=_EXPORTS)
     ] = None,
@@ -61,7 +64,8 @@ def convert(
     refuse_overwriting(output, model, data, labels)
     announce_compiling()
     given = {"precision": precision, "named_inputs": named_inputs, "dialect": dialect, "table": table, "keep": keep}
-    options = {name: value for name, value in (given | {"prefix": prefix}).items() if value not in (None, False)}
+    given |= {"prefix": prefix, "portable": portable}
+    options = {name: value for name, value in given.items() if value not in (None, False)}
     ensemble = load_labelled(model, labels).ensemble
     proof = save(
         ensemble,

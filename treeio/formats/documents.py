@@ -15,6 +15,7 @@ from treeio.layout.arrays import Array
 T = TypeVar("T")
 
 _ESCAPED_BACKSLASH_OR_BARE_U = re.compile(rb"\\\\|\\(?=u(?![0-9a-fA-F]{4}))")
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 def parse_json(data: bytes) -> Any:
@@ -22,15 +23,22 @@ def parse_json(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        pass
+        return parse_python_json(_ESCAPED_BACKSLASH_OR_BARE_U.sub(rb"\\\\", data))
+
+
+def parse_python_json(data: bytes) -> Any:
+    """The standard library is slower than orjson, but reads NaN and keeps whole numbers of any size."""
     try:
-        return json.loads(_ESCAPED_BACKSLASH_OR_BARE_U.sub(rb"\\\\", data))
+        document = json.loads(data.decode())
+        if _ESCAPED_SURROGATE.search(data):  # One without its other half is no character, and could not be printed.
+            json.dumps(document, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         raise ModelFormatError(
             f"the JSON is cut short or broken at line {error.lineno}, column {error.colno} ({error.msg})"
         ) from error
     except (ValueError, RecursionError) as error:
         raise ModelFormatError(f"the JSON cannot be read ({error})") from error
+    return document
 
 
 def numbers(values: Any, dtype: type[np.int64] | type[np.float64], where: str) -> Array:
@@ -78,9 +86,12 @@ class Section:
     def parse(self, key: str, convert: Callable[[Any], T], default: Any = None) -> T:
         value = self._field(key, default)
         try:
-            return convert(value)
+            result = convert(value)
+            if isinstance(result, int) and result.bit_length() > 64:
+                raise OverflowError
         except (TypeError, ValueError, OverflowError) as error:
             raise ModelFormatError(f"{self.where(key)} has the unusable value {value!r:.60}") from error
+        return result
 
     def integers(self, key: str, default: list[int] | None = None) -> Array:
         return numbers(self._field(key, default), np.int64, self.where(key))

@@ -25,6 +25,8 @@ from treeio.layout import Ensemble, limits
 
 ModelSource = StrPath | bytes | bytearray | memoryview | IO[bytes] | IO[str]
 
+_CHUNK = 1 << 22
+
 
 def read(source: ModelSource) -> Ensemble:
     """Read a model from a path, from bytes or from an open file. Any of them may be gzipped."""
@@ -40,6 +42,8 @@ def errors_naming(source: ModelSource) -> Iterator[None]:
     except ModelFormatError as error:
         advice = "" if str(error).endswith((".", "?")) else ". Get a fresh copy, or save the model again."
         raise ModelFormatError(f"{name}: {error}{advice}") from error.__cause__
+    except RecursionError as error:  # Even putting such a value into a message can raise this.
+        raise ModelFormatError(f"{name}: its values nest deeper than any model's. Get a fresh copy.") from error
 
 
 def content(source: ModelSource) -> bytes:
@@ -58,20 +62,31 @@ def content(source: ModelSource) -> bytes:
             "For a model in memory, use treeio.from_model."
         )
     _check_size(len(data))
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    try:
-        return _read_within_limit(gzip.open(io.BytesIO(data)))
-    except (OSError, EOFError, zlib.error) as error:
-        raise ModelFormatError(f"the gzip data is damaged ({error})") from error
+    return _unzipped(data) if data.startswith(b"\x1f\x8b") else data
 
 
-def _read_within_limit(file: IO[Any] | gzip.GzipFile) -> bytes:
+def _read_within_limit(file: IO[Any]) -> bytes:
     chunks, size = [], 0
-    while chunk := file.read(1 << 24):
+    while chunk := file.read(_CHUNK):
         chunks.append(chunk.encode() if isinstance(chunk, str) else chunk)
         _check_size(size := size + len(chunk))
     return b"".join(chunks)
+
+
+def _unzipped(data: bytes) -> bytes:
+    zipped, plain = io.BytesIO(data), io.BytesIO()
+    try:
+        with gzip.open(zipped) as file:
+            while plain.write(file.read(_CHUNK)):
+                _check_size(plain.tell())
+                if plain.tell() > max(limits.ANY_GZIP_BYTES, limits.MAX_GZIP_RATIO * zipped.tell()):
+                    raise ModelFormatError(
+                        f"it unzips to over {limits.MAX_GZIP_RATIO} times its size, which is treeio's limit. "
+                        "If it really is a model, unzip it first."
+                    )
+    except (OSError, EOFError, zlib.error) as error:
+        raise ModelFormatError(f"the gzip data is damaged ({error})") from error
+    return plain.getvalue()
 
 
 def _check_size(size: int) -> None:

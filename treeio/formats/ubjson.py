@@ -11,87 +11,79 @@ from treeio.errors import ModelFormatError
 _MAX_NESTING = 64
 _CODES = {b"i": ">b", b"U": ">B", b"I": ">h", b"l": ">i", b"L": ">q", b"d": ">f", b"D": ">d"}
 _SCALARS = {marker: struct.Struct(code) for marker, code in _CODES.items()}
-_DTYPES = {marker: np.dtype(code) for marker, code in _CODES.items()}
-_MARKERS = {dtype: marker for marker, dtype in _DTYPES.items()}
+_MARKERS = {np.dtype(code): marker for marker, code in _CODES.items()}
+_TYPED_ARRAYS = {b"[$%b#L" % marker: dtype for dtype, marker in _MARKERS.items()}
 _CONSTANTS = {b"T": True, b"F": False, b"Z": None}
 _LENGTH = struct.Struct(">cq")
 
 
 def decode(data: bytes) -> Any:
-    decoder = _Decoder(data)
     try:
-        return decoder.value(0)
+        return _value(data, 0, 0)[0]
     except struct.error as error:
-        raise decoder.broken("the file ends early") from error
+        raise _broken(data, len(data), "the file ends early") from error
+
+
+def _value(data: bytes, at: int, nesting: int) -> tuple[Any, int]:
+    """The value that starts here, and where it ends. Nearly all of a model's are typed arrays, so those come first."""
+    if (dtype := _TYPED_ARRAYS.get(data[at : at + 5])) is not None:
+        length, first = _LENGTH.unpack_from(data, at + 4)[1], at + 13
+        if not first <= (end := first + length * dtype.itemsize) <= len(data):
+            raise _bad_length(data, at + 4)
+        return np.frombuffer(data, dtype, length, first), end
+    marker = data[at : at + 1]
+    if marker == b"S":
+        return _text(data, at + 1)
+    if scalar := _SCALARS.get(marker):
+        return scalar.unpack_from(data, at + 1)[0], at + 1 + scalar.size
+    if marker in _CONSTANTS:
+        return _CONSTANTS[marker], at + 1
+    if nesting == _MAX_NESTING:
+        raise _broken(data, at, f"it nests more than {_MAX_NESTING} deep")
+    if marker == b"{":
+        return _object(data, at + 1, nesting + 1)
+    if data.startswith(b"[#L", at):
+        return _list(data, at + 2, nesting + 1)
+    raise _broken(data, at, f"no value starts with {data[at : at + 5]!r}" if marker else "the file ends early")
+
+
+def _text(data: bytes, at: int) -> tuple[str, int]:
+    (marker, length), first = _LENGTH.unpack_from(data, at), at + 9
+    if marker != b"L" or not first <= (end := first + length) <= len(data):
+        raise _bad_length(data, at)
+    try:
+        return data[first:end].decode(), end
     except UnicodeDecodeError as error:
-        raise decoder.broken("a string is not UTF-8") from error
+        raise _broken(data, at, "a string is not UTF-8") from error
 
 
-class _Decoder:
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.at = 0
+def _object(data: bytes, at: int, nesting: int) -> tuple[dict[str, Any], int]:
+    fields = {}
+    while data[at : at + 1] != b"}":
+        key, at = _text(data, at)
+        fields[key], at = _value(data, at, nesting)
+    return fields, at + 1
 
-    def broken(self, problem: str) -> ModelFormatError:
-        return ModelFormatError(f"the UBJSON is broken at byte {self.at:,} of {len(self.data):,}: {problem}")
 
-    def value(self, nesting: int) -> Any:
-        if nesting > _MAX_NESTING:
-            raise self.broken(f"it nests more than {_MAX_NESTING} deep")
-        marker = self.data[self.at : self.at + 1]
-        self.at += 1
-        if marker == b"[":
-            return self._array(nesting + 1)
-        if marker == b"S":
-            return self._text()
-        if marker == b"{":
-            return self._object(nesting + 1)
-        if scalar := _SCALARS.get(marker):
-            (number,) = scalar.unpack_from(self.data, self.at)
-            self.at += scalar.size
-            return number
-        if marker in _CONSTANTS:
-            return _CONSTANTS[marker]
-        self.at -= 1
-        raise self.broken(f"unknown marker {marker!r}" if marker else "the file ends early")
+def _list(data: bytes, at: int, nesting: int) -> tuple[list[Any], int]:
+    length, end, items = _LENGTH.unpack_from(data, at)[1], at + 9, []
+    if not 0 <= length <= len(data) - end:
+        raise _bad_length(data, at)
+    for _ in range(length):
+        item, end = _value(data, end, nesting)
+        items.append(item)
+    return items, end
 
-    def _skip(self, marker: bytes) -> bool:
-        found = self.data.startswith(marker, self.at)
-        self.at += found
-        return found
 
-    def _length(self, item_size: int = 1) -> int:
-        marker, length = _LENGTH.unpack_from(self.data, self.at)
-        if marker != b"L":
-            raise self.broken(f"expected a length, found the marker {marker!r}")
-        self.at += _LENGTH.size
-        if not 0 <= length * item_size <= len(self.data) - self.at:
-            raise self.broken(f"the file ends before the {length:,} items that it announces")
-        return int(length)
+def _bad_length(data: bytes, at: int) -> ModelFormatError:
+    marker, length = _LENGTH.unpack_from(data, at)
+    if marker != b"L":
+        return _broken(data, at, f"expected a length, found the marker {marker!r}")
+    return _broken(data, at, f"the file ends before the {length:,} items that it announces")
 
-    def _text(self) -> str:
-        length = self._length()
-        self.at += length
-        return self.data[self.at - length : self.at].decode()
 
-    def _object(self, nesting: int) -> dict[str, Any]:
-        fields = {}
-        while not self._skip(b"}"):
-            key = self._text()
-            fields[key] = self.value(nesting)
-        return fields
-
-    def _array(self, nesting: int) -> Any:
-        header = self.data[self.at : self.at + 3]
-        if header[::2] == b"$#" and (dtype := _DTYPES.get(header[1:2])) is not None:
-            self.at += 3
-            length = self._length(dtype.itemsize)
-            array = np.frombuffer(self.data, dtype, length, self.at)
-            self.at += array.nbytes
-            return array
-        if not self._skip(b"#"):
-            raise self.broken("an array has no length")
-        return [self.value(nesting) for _ in range(self._length())]
+def _broken(data: bytes, at: int, problem: str) -> ModelFormatError:
+    return ModelFormatError(f"the UBJSON is broken at byte {at:,} of {len(data):,}: {problem}")
 
 
 def encode(value: Any) -> bytes:

@@ -32,7 +32,7 @@ class Format:
         try:
             written: bytes = self._function(ensemble if self.records_best_round else ensemble.up_to(), **options)
         except (UnicodeEncodeError, orjson.JSONEncodeError) as error:
-            raise ConversionError(f"A name or a label is not valid Unicode ({error}). Save it as .treeio.") from error
+            raise ConversionError(f"A name or a label is not valid Unicode ({error}). Replace it.") from error
         return written
 
     @property

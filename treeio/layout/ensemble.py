@@ -133,6 +133,8 @@ class Ensemble(Record):
     def _check_trees(self) -> None:
         trees, count = self.trees, self.features.count
         trees.refuse(trees.feature >= count, f"it splits on a feature beyond the model's {count}")
+        if trees.leaf_width not in (1, self.n_outputs):
+            raise ModelFormatError(f"its leaves hold {trees.leaf_width} values, but it has {self.n_outputs} outputs")
         if (stray := (trees.output < 0) | (trees.output > self.n_outputs - trees.leaf_width)).any():
             raise ModelFormatError(f"tree {stray.argmax()}: it adds to an output beyond the model's {self.n_outputs}")
         if trees.linear and ((trees.linear.features.items < 0) | (trees.linear.features.items >= count)).any():

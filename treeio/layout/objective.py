@@ -1,8 +1,11 @@
 """What a model was trained to do, and how its margins become outputs."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from treeio.errors import ModelFormatError
 
 
 class Link(StrEnum):
@@ -66,6 +69,8 @@ class Objective:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "link", Link(self.link))
+        if not 0 < self.scale < math.inf:
+            raise ModelFormatError(f"the objective's sigmoid is scaled by {self.scale}, which is not a positive number")
 
     @property
     def task(self) -> Task:

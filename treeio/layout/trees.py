@@ -108,7 +108,7 @@ class Trees(Record):
 
     @property
     def leaf_width(self) -> int:
-        """How many consecutive outputs each leaf adds to."""
+        """How many outputs each leaf adds to: one, or all of them."""
         return int(self.value.shape[1])
 
     @property

@@ -1,13 +1,13 @@
 """A `.treeio` file to an `Ensemble`."""
 
-import json
 import math
+from itertools import chain
 from typing import Any, TypeVar
 
 from treeio.errors import ModelFormatError
 from treeio.formats.archive import schema
 from treeio.formats.archive.container import Container
-from treeio.formats.documents import Section
+from treeio.formats.documents import Section, parse_python_json
 from treeio.layout import (
     Conventions,
     Ensemble,
@@ -23,6 +23,8 @@ from treeio.layout import (
 )
 
 T = TypeVar("T")
+
+_MAX_NESTING = 16
 
 
 def read_archive(data: bytes) -> Ensemble:
@@ -48,11 +50,8 @@ def read_archive(data: bytes) -> Ensemble:
 
 
 def _metadata(container: Container) -> Section:
-    text = container[schema.METADATA].tobytes()
-    try:
-        metadata = Section(json.loads(text), "metadata")  # orjson would turn very large whole labels into floats.
-    except (ValueError, RecursionError) as error:
-        raise ModelFormatError(f"the metadata is not a JSON object ({error})") from error
+    metadata = Section(parse_python_json(container[schema.METADATA].tobytes()), "metadata")
+    _check_nesting(metadata.content)
     if metadata.content.get("format") != schema.FORMAT:
         raise ModelFormatError("it is an .npz archive, but not a model that treeio wrote.")
     if (version := metadata.get("version", int)) > schema.VERSION:
@@ -63,6 +62,16 @@ def _metadata(container: Container) -> Section:
     if version < 1:
         raise ModelFormatError(f"there is no version {version} of the .treeio format")
     return metadata
+
+
+def _check_nesting(metadata: dict[str, Any]) -> None:
+    """The source's details are kept as they are, and must be shallow enough to write and pickle again."""
+    level: list[Any] = [metadata]
+    for _ in range(_MAX_NESTING):
+        holders = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        level = [*chain.from_iterable(holders)]
+    if level:
+        raise ModelFormatError(f"the metadata nests more than {_MAX_NESTING} deep")
 
 
 def _trees(container: Container, present: list[Any]) -> Trees:
@@ -109,8 +118,15 @@ def _objective(section: Section) -> Objective:
         link=section.parse("link", Link),
         scale=section.get("scale", float),
         averaged=section.get("averaged", bool),
-        settings=section.get("settings", dict),
+        settings=_settings(section.section("settings")),
     )
+
+
+def _settings(section: Section) -> dict[str, Any]:
+    return {
+        name: section.floats(name).tolist() if name in ("quantiles", "expectiles") else section.parse(name, float)
+        for name in section.content
+    }
 
 
 def _source(section: Section) -> Source:

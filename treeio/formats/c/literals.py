@@ -1,7 +1,7 @@
 """Numbers, arrays and text as C source."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import orjson
@@ -13,6 +13,8 @@ TYPES = {"float32": "float", "float64": "double"}
 
 _SPECIAL = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
 _PER_LINE = 16
+# A question mark could start a trigraph.
+_OCTAL = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127 or chr(byte) in '"\\?'}
 
 
 def number(value: float) -> str:
@@ -35,12 +37,10 @@ def array(name: str, values: Array) -> str:
 
 def strings(texts: Sequence[str]) -> str:
     """The items of an array of strings."""
-    return "\n".join(f'    "{"".join(_escaped(text))}",' for text in texts or [""])
+    return "\n".join(f'    "{_escaped(text)}",' for text in texts or [""])
 
 
-def _escaped(text: str) -> Iterable[str]:
+def _escaped(text: str) -> str:
     if "\0" in text:
         raise ConversionError(f"A C string cannot hold the NUL character in {text!r:.60}. Save the model as ONNX.")
-    for byte in text.encode(errors="surrogatepass"):
-        # A question mark could start a trigraph.
-        yield chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
+    return text.encode(errors="surrogatepass").decode("latin-1").translate(_OCTAL)

@@ -82,10 +82,10 @@ def _features(info: Section, floats: list[Section], categoricals: list[Section])
     names = [entry.get("feature_id", str, "") for entry in entries]
     unnamed = all(name in ("", str(column)) for column, name in enumerate(names))
     table = label_table(info)
-    coded = {
-        _column(entry): assign_codes((entry.integers("values", []) & 0xFFFFFFFF).tolist(), table)
-        for entry in categoricals
-    }
+    coded, n_codes = {}, 0
+    for entry in categoricals:
+        coded[_column(entry)] = hashes, _ = assign_codes((entry.integers("values", []) & 0xFFFFFFFF).tolist(), table)
+        n_codes = limits.check_count(n_codes + len(hashes), "codes of one-hot features", limits.MAX_ONE_HOT_CODES)
     return Features(
         count=len(entries),
         names=None if unnamed else tuple(name or str(column) for column, name in enumerate(names)),
@@ -98,8 +98,8 @@ def _features(info: Section, floats: list[Section], categoricals: list[Section])
 def _refuse_derived_features(info: Section, features: Features, categoricals: list[Section]) -> None:
     if ctrs := _listed(info, "ctrs"):
         elements = [element for ctr in ctrs for element in ctr.sections("elements", [])]
-        counted = [e.get("cat_feature_index", int, -1) for e in elements if "value" not in e]
-        names = [repr(features.name(_column(entry))) for i, entry in enumerate(categoricals) if i in set(counted)]
+        counted = {e.get("cat_feature_index", int, -1) for e in elements if "value" not in e}
+        names = [repr(features.name(_column(entry))) for i, entry in enumerate(categoricals) if i in counted]
         raise ModelFormatError(
             f"it splits on CTR features (target statistics) of {', '.join(names) or 'its categories'}, which treeio "
             "does not read. Train with one_hot_max_size at least as large as those columns' number of labels, "

@@ -81,16 +81,18 @@ def _oblivious(root: Section) -> _Shape:
     """One split serves a whole level. The last is the root's, which puts the leaves in CatBoost's order."""
     trees = root.sections("oblivious_trees")
     splits = [tree.sections("splits")[::-1] if tree.content.get("splits") else [] for tree in trees]
-    limits.check_count(sum((2 << len(levels)) - 1 for levels in splits), "nodes", limits.MAX_NODES)
     depth = np.array([len(levels) for levels in splits], np.int64)
+    limits.check_count(depth.max(initial=0), "levels in one oblivious tree", limits.MAX_NODES.bit_length())
+    sizes = (2 << depth) - 1
+    limits.check_count(int(sizes.sum()), "nodes", limits.MAX_NODES)
     values = [tree.floats("leaf_values") for tree in trees]
     width = max(1, len(values[0]) >> depth[0]) if trees else 1
     weights = []
     for tree, leaves, found in zip(trees, 1 << depth, values, strict=True):
-        weights.append(tree.floats("leaf_weights") if tree.content.get("leaf_weights") else np.full(leaves, np.nan))
+        weighed = tree.content.get("leaf_weights")
+        weights.append(tree.floats("leaf_weights") if weighed else np.broadcast_to(np.nan, leaves))
         if len(found) != leaves * width or len(weights[-1]) != leaves:
             raise ModelFormatError(f"{tree.path}: expected {leaves * width} leaf values and {leaves} weights")
-    sizes = (2 << depth) - 1
     position = spans(0 * sizes, sizes)
     level = np.frexp(position + 1)[1] - 1
     is_split = level < depth.repeat(sizes)

@@ -13,7 +13,7 @@ from treeio.formats.rewrites import Sketch, summed_upwards
 from treeio.layout import Ensemble, SplitKind, Trees, fold
 from treeio.layout.arrays import Array, Floats, Ints, offsets, spans
 
-_MAX_CATEGORY_WORDS = 100_000_000
+_MAX_CATEGORY_WORDS = 1 << 24
 _SCALED_ROOT_COUNT = 1 << 30
 # Indexed by `SplitKind`. A categorical split ignores its missing type, and training gives it NaN's.
 _DECISION = np.append(np.argsort(KIND_OF_MISSING_TYPE), 2) << MISSING_TYPE_SHIFT | [0, 0, 0, CATEGORICAL_BIT]

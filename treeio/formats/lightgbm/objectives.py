@@ -61,8 +61,6 @@ def read_objective(header: Section, parameters: Section) -> Objective:
         options = Section({key: value for key, _, value in (word.partition(":") for word in words)}, "objective")
         # The earliest files have `sigmoid` on a line of its own.
         scale = options.parse("sigmoid", float, header.content.get("sigmoid"))
-        if not scale > 0:
-            raise ModelFormatError(f"the objective's sigmoid is {scale}, but must be above 0")
     return Objective(name, loss, link, scale, averaged="average_output" in header, settings=_settings(loss, parameters))
 
 

@@ -40,6 +40,8 @@ def read_lightgbm(data: bytes) -> Ensemble:
     if end is None or ("tree_sizes" in header and announced != len(blocks)):
         found = f"{len(blocks)} of {announced}" if announced else len(blocks)
         raise ModelFormatError(f"the file is cut short or edited: its trees break off after {found}")
+    if "\nparameters:" in trailer and "\nend of parameters" not in trailer and header.content.get("version") != "v2":
+        raise ModelFormatError("the file is cut short in its parameters, so any category labels are lost")
 
     n_outputs = header.parse("num_tree_per_iteration" if "num_tree_per_iteration" in header else "num_class", int)
     limits.check_count(n_outputs, "outputs", limits.MAX_OUTPUTS, least=1)

@@ -2,6 +2,7 @@
 
 import struct
 from collections import defaultdict
+from contextlib import suppress
 
 import numpy as np
 import orjson
@@ -34,20 +35,17 @@ class _Fields:
         return present
 
     def floats(self, key: str, sizes: Ints) -> Floats:
-        lines = self._lines[key.encode()]
-        found = np.zeros_like(sizes)
-        found[list(lines)], values = _plain_numbers(list(lines.values()))
-        if values is not None and (found == sizes).all():
-            return values
-        wanted = np.flatnonzero((sizes != 0) | self.has(key)).tolist()
-        return np.concatenate([[], *(self._words(tree, key, lines.get(tree, b""), sizes[tree]) for tree in wanted)])
+        return self._numbers(key, sizes).astype(np.float64, copy=False)
 
     def integers(self, key: str, sizes: Ints) -> Ints:
-        values = self.floats(key, sizes)
-        if (odd := (values != np.trunc(values)) | (np.abs(values) >= 2**32)).any():
+        values = self._numbers(key, sizes)
+        odd = (values <= -(2**32)) | (values >= 2**32)
+        if values.dtype.kind == "f":
+            odd |= values != np.trunc(values)
+        if odd.any():
             tree = np.repeat(np.arange(len(sizes)), sizes)[odd.argmax()]
             raise ModelFormatError(f"tree {tree}, field {key!r}: {values[odd.argmax()]} is not a 32-bit whole number")
-        return values.astype(np.int64)
+        return values.astype(np.int64, copy=False)
 
     def counts(self, key: str, sizes: Ints, least: int = 0) -> Ints:
         values = self.integers(key, sizes)
@@ -64,6 +62,15 @@ class _Fields:
         values[np.repeat(present, sizes)] = self.floats(key, sizes * present)
         return values
 
+    def _numbers(self, key: str, sizes: Ints) -> Array:
+        lines = self._lines[key.encode()]
+        found = np.zeros_like(sizes)
+        found[list(lines)] = [line.count(b" ") + 1 for line in lines.values()]
+        if (found == sizes).all() and (values := _plain_numbers(b" ".join(lines.values()))) is not None:
+            return values
+        wanted = np.flatnonzero((sizes != 0) | self.has(key)).tolist()
+        return np.concatenate([[], *(self._words(tree, key, lines.get(tree, b""), sizes[tree]) for tree in wanted)])
+
     @staticmethod
     def _words(tree: int, key: str, line: bytes, count: int) -> Floats:
         where, words = f"tree {tree}, field {key!r}", line.split()
@@ -75,20 +82,16 @@ class _Fields:
             raise ModelFormatError(f"{where}: {error!s:.80}") from error
 
 
-def _plain_numbers(lines: list[bytes]) -> tuple[Ints, Floats | None]:
-    """How many words each line has, and their values if all are plain: as JSON those parse several times faster."""
-    text = b" ".join(lines).translate(_TO_JSON)
-    commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
-    line_start = offsets(np.fromiter(map(len, lines), np.int64) + 1)
-    counts = np.diff(commas.searchsorted(line_start[:-1]), append=len(commas) + 1)
-    try:
+def _plain_numbers(words: bytes) -> Array | None:
+    """The values, if all are plain and one space apart: as JSON those parse several times faster."""
+    text = b"[%b]" % words.translate(_TO_JSON)
+    with suppress(orjson.JSONDecodeError, struct.error):
         if b"i" in text:  # JSON has no infinity, so null stands in.
-            values = np.array(orjson.loads(b"[%b]" % text.replace(b"inf", b"null")), np.float64)
-            return counts, np.where(np.isnan(values), np.inf, values)
-        numbers = orjson.loads(b"[%b]" % text)
-    except orjson.JSONDecodeError:
-        return counts, None
-    return counts, np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+            values = np.array(orjson.loads(text.replace(b"inf", b"null")), np.float64)
+            return np.where(np.isnan(values), np.inf, values)
+        numbers, code = orjson.loads(text), "d" if b"." in text or b"e" in text else "q"
+        return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+    return None
 
 
 def read_trees(blocks: list[bytes], n_outputs: int) -> Trees:
@@ -138,7 +141,7 @@ def read_trees(blocks: list[bytes], n_outputs: int) -> Trees:
 def _decisions(fields: _Fields, splits: Ints, threshold: Floats) -> tuple[Array, Bools]:
     """Each split's kind, and whether missing values go left."""
     decision = fields.optional("decision_type", splits, 0)
-    if (unknown := ~np.isin(decision, range(12))).any():
+    if (unknown := ~((decision >= 0) & (decision < 12) & (decision == np.trunc(decision)))).any():
         tree = np.repeat(np.arange(len(splits)), splits)[unknown.argmax()]
         raise ModelFormatError(f"tree {tree}, field 'decision_type': unknown value {decision[unknown.argmax()]:g}")
     bits = decision.astype(np.uint8)

@@ -13,7 +13,7 @@ from treeio.formats.documents import Section
 from treeio.formats.lightgbm.blocks import write_blocks
 from treeio.formats.lightgbm.objectives import objective_line, objective_parameters, read_objective
 from treeio.formats.portability import label_lists, spell_names
-from treeio.layout import Ensemble, Features, SplitKind
+from treeio.layout import Ensemble, Features, SplitKind, limits
 
 # A space or a control character would break the header, and the other two LightGBM's own JSON dump.
 _NOT_IN_NAMES = r'[\x00-\x20"\\]'
@@ -82,6 +82,11 @@ def _dealt(ensemble: Ensemble) -> Ensemble:
     trees, n_outputs = ensemble.trees, ensemble.n_outputs
     counts = np.bincount(trees.output, minlength=n_outputs)
     n_rounds = int(counts.max())
+    if n_rounds * n_outputs > 2 * len(trees) + limits.MAX_OUTPUTS:
+        raise ConversionError(
+            f"LightGBM needs a tree for every output in every round, {n_rounds * n_outputs:,} in all, "
+            f"and this model has {len(trees):,}. Save it as XGBoost or .treeio."
+        )
     trees = rewrites.with_empty_trees(trees, np.repeat(np.arange(n_outputs), n_rounds - counts))
     order = np.argsort(trees.output, kind="stable").reshape(n_outputs, n_rounds).T.ravel()
     if (order != np.arange(len(order))).any():

@@ -1,5 +1,6 @@
 """The category labels that XGBoost stores from 3.1."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,10 +17,12 @@ INTEGER_TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"],
 _INT64, _UINT64 = 15, 16
 
 
-def read_labels(model: Section, version: Version) -> tuple[dict[int, tuple[Label, ...]], frozenset[int]]:
+def read_labels(model: Section, version: Version, count: int) -> tuple[dict[int, tuple[Label, ...]], frozenset[int]]:
     """Each feature's labels in code order, and the features whose labels are damaged."""
-    labels, damaged = {}, set()
-    for feature, entry in enumerate(model.section("cats", {}).sections("enc", [])):
+    labels, damaged, entries = {}, set(), model.section("cats", {}).sections("enc", [])
+    if len(entries) not in (0, count):
+        raise ModelFormatError(f"{model.where('cats')} describes {len(entries):,} features, but there are {count:,}")
+    for feature, entry in enumerate(entries):
         found = _integers(entry) if "type" in entry else _strings(entry, version)
         if found is None:
             damaged.add(feature)
@@ -62,16 +65,8 @@ def label_details(model: Section, damaged: frozenset[int]) -> dict[str, Any]:
     }
 
 
-def write_labels(ensemble: Ensemble, details: Section) -> dict[str, Any]:
+def write_labels(features: Features, details: Section) -> dict[str, Any]:
     """The `cats` block. Without it XGBoost would take a frame's own codes, so labels are never dropped."""
-    features = ensemble.features
-    for unpaired in features.unpaired_labels:
-        if np.isin(unpaired.candidates, ensemble.used_features).any():
-            owners = " or ".join(repr(features.name(feature)) for feature in unpaired.candidates[:5])
-            raise ConversionError(
-                f"XGBoost must know whose the labels {list(unpaired.labels[:3])} are, and the file does not say if "
-                f"they belong to {owners}. Say which with model.with_labels (--labels), or {KEEP_CODES}."
-            )
     count = features.count if features.labels or features.damaged_labels else 0
     entries, orders = [], []
     for feature in range(count):
@@ -83,6 +78,22 @@ def write_labels(ensemble: Ensemble, details: Section) -> dict[str, Any]:
         "feature_segments": offsets([len(order) for order in orders]).astype(np.int32)[: count + (count > 0)],
         "sorted_idx": np.array([code for order in orders for code in order], np.int32),
     }
+
+
+def with_paired_labels(ensemble: Ensemble) -> Features:
+    """Once a file has labels, XGBoost refuses a frame with categories that it has none for, even in unused columns."""
+    features, labels = ensemble.features, dict(ensemble.features.labels)
+    for unpaired in features.unpaired_labels:
+        if np.isin(unpaired.candidates, ensemble.used_features).any():
+            owners = " or ".join(repr(features.name(feature)) for feature in unpaired.candidates[:5])
+            raise ConversionError(
+                f"XGBoost must know whose the labels {list(unpaired.labels[:3])} are, and the file does not say if "
+                f"they belong to {owners}. Say which with model.with_labels (--labels), or {KEEP_CODES}."
+            )
+        # No candidate is ever tested, so a wrong guess cannot change a score.
+        if features.labels and (free := [feature for feature in unpaired.candidates if feature not in labels]):
+            labels[max(free, key=features.categorical.__contains__)] = unpaired.labels
+    return replace(features, labels=labels)
 
 
 def _entry(features: Features, feature: int, details: Section) -> tuple[dict[str, Any], list[int]]:

@@ -55,9 +55,17 @@ def number_list(text: Any) -> list[float]:
     return [float(word) for word in str(text).strip("[]() ").rstrip(",").split(",")]
 
 
+def objective_block(block: Section) -> dict[str, Any]:
+    """The objective's name and its groups of parameters, all as text."""
+    return {
+        key: {name: str(value) for name, value in group.items()} if isinstance(group, dict) else str(group)
+        for key, group in block.content.items()
+    }
+
+
 def objective_parameters(block: Section) -> dict[str, str]:
-    groups = (group for group in block.content.values() if isinstance(group, dict))
-    return {name: str(value) for group in groups for name, value in group.items()}
+    groups = (group for group in objective_block(block).values() if isinstance(group, dict))
+    return {name: value for group in groups for name, value in group.items()}
 
 
 def read_objective(block: Section, version: Version, n_outputs: int) -> Objective:
@@ -109,7 +117,7 @@ def base_margin(base_score: list[float], objective: Objective, version: Version,
 def write_objective(objective: Objective, n_outputs: int, details: Section, version: Version) -> dict[str, Any]:
     """The block that the model came with if it still describes it, or else one with the same link."""
     if "objective" in details and read_objective(details.section("objective"), version, n_outputs) == objective:
-        block = details.get("objective", dict)
+        block = objective_block(details.section("objective"))
     else:
         block = {"name": _nearest_name(objective, n_outputs)}
     settings = objective.settings
@@ -141,14 +149,15 @@ def _nearest_name(objective: Objective, n_outputs: int) -> str:
     return _USUAL_NAME[link]
 
 
-def write_base_score(margin: Floats, block: dict[str, Any], details: Section, version: Version) -> str | None:
-    """A base score that gives exactly this margin, in old releases and new. `None` if it must go into the trees."""
+def write_base_score(margin: Floats, block: dict[str, Any], stored: list[float], version: Version) -> str | None:
+    """A base score that gives exactly this margin, if possible the stored one. `None` if it must go into the trees.
+
+    Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits. So no list is made up.
+    """
     objective = read_objective(Section(block), version, len(margin))
     neutral = {Link.SIGMOID: 0.5, Link.EXP: 1.0}.get(objective.link, 0.0)
     margin = margin.astype(np.float32)
-    stored = details.floats("base_score").tolist() if "base_score" in details else []
-    # Before 3.1, XGBoost silently takes 0.5 for a list, or for a number of over nine digits. Expectiles came later.
-    scores = [stored] if objective.link is Link.RISING else [stored[:1], [neutral], [float(margin[0])]]
+    scores = [stored] if objective.link is Link.RISING else [stored[:1], stored, [neutral], [float(margin[0])]]
     for score in scores:
         with suppress(ModelFormatError):
             if all((base_margin(score, objective, rules, len(margin)) == margin).all() for rules in (version, (9999,))):

@@ -65,8 +65,8 @@ def read_xgboost(document: Any, encoding: str) -> Ensemble:
             attributes=attributes.content,
             details={
                 "base_score": base_score,
-                "objective": learner.section("objective").content,
-                "feature_types": learner.get("feature_types", list, []),
+                "objective": objectives.objective_block(learner.section("objective")),
+                "feature_types": [str(kind) for kind in learner.get("feature_types", list, [])],
                 "boost_from_average": sizes.parse("boost_from_average", str, "0"),
                 "boosted_rounds": model.parse("boosted_rounds", int, 1),
                 **label_details(model, features.damaged_labels),
@@ -75,7 +75,7 @@ def read_xgboost(document: Any, encoding: str) -> Ensemble:
         # A sliced model keeps the best iteration of the model that it was cut from.
         best_rounds=best_rounds if 1 <= best_rounds < len(round_start) else None,
         stops_at_best="scikit_learn" in attributes,
-        missing=float(missing) if isinstance(missing := wrapper.get("missing"), int | float) else math.nan,
+        missing=wrapper_missing(wrapper),
         classes=_classes(wrapper, objective, n_outputs),
         coefficients=_coefficients(model, features.count, n_outputs) if is_linear else None,
     )
@@ -104,7 +104,7 @@ def _features(learner: Section, model: Section, version: objectives.Version) -> 
     count = learner.section("learner_model_param").parse("num_feature", int)
     names = learner.get("feature_names", list, [])
     declared = [i for i, kind in enumerate(learner.get("feature_types", list, [])) if str(kind) == "c"]
-    labels, damaged = read_labels(model, version)
+    labels, damaged = read_labels(model, version, count)
     return Features(
         count=count,
         names=tuple(names) or None,
@@ -139,6 +139,11 @@ def _coefficients(model: Section, n_features: int, n_outputs: int) -> Floats:
 def wrapper_state(attributes: Section) -> dict[str, Any]:
     """What the scikit-learn wrapper saved of itself: everything up to 1.7, next to nothing since."""
     return attributes.parse("scikit_learn", lambda text: Section(parse_json(text.encode())).content, "{}")
+
+
+def wrapper_missing(wrapper: dict[str, Any]) -> float:
+    is_set = isinstance(wrapper.get("missing"), int | float)
+    return Section(wrapper, "attributes.scikit_learn").parse("missing", float) if is_set else math.nan
 
 
 def _parameters(learner: Section, wrapper: dict[str, Any]) -> dict[str, str]:

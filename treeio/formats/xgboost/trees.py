@@ -1,6 +1,7 @@
 """Read XGBoost's per-tree arrays, a field at a time over all trees."""
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -18,32 +19,39 @@ class _Fields:
 
     def __init__(self, trees: list[Section]) -> None:
         self.trees = trees
+        self._contents = [tree.content for tree in trees]
 
     def __contains__(self, key: str) -> bool:
-        return any(key in tree.content for tree in self.trees)
+        return any(key in tree for tree in self._contents)
 
     def sizes(self, key: str) -> Ints:
-        parts = [tree.content.get(key) for tree in self.trees]
-        sizes = np.array([len(part) if isinstance(part, list | np.ndarray) else -1 for part in parts], np.int64)
-        if (sizes < 0).any():
-            raise ModelFormatError(f"tree {sizes.argmin()}: the list {key!r} is missing")
-        return sizes
+        return np.fromiter(map(len, self._parts(key)), np.int64)
 
     def integers(self, key: str, sizes: Ints) -> Ints:
-        return self._join(key, sizes, np.int64)
+        return self._join(key, sizes, np.int64).astype(np.int64, copy=False)
 
     def floats(self, key: str, sizes: Ints) -> Floats:
-        return as_float32(self._join(key, sizes, np.float64))
+        values = self._join(key, sizes, np.float64)
+        return values if values.dtype == np.float32 else as_float32(values.astype(np.float64, copy=False))
+
+    def _parts(self, key: str) -> list[Any]:
+        parts = [tree.get(key) for tree in self._contents]
+        if not set(map(type, parts)) <= {list, np.ndarray}:
+            tree = [isinstance(part, list | np.ndarray) for part in parts].index(False)
+            raise ModelFormatError(f"tree {tree}: the list {key!r} is missing")
+        return parts
 
     def _join(self, key: str, sizes: Ints, dtype: type[np.int64] | type[np.float64]) -> Array:
-        found = self.sizes(key)
+        """The values as `dtype`, or as a narrower type that UBJSON holds them in."""
+        parts = self._parts(key)
+        found = np.fromiter(map(len, parts), np.int64)
         if (found != sizes).any():
             tree = (found != sizes).argmax()
             raise ModelFormatError(f"tree {tree}, field {key!r}: expected {sizes[tree]} values, found {found[tree]}")
-        parts = [tree.content[key] for tree in self.trees]
-        typed = parts and all(isinstance(part, np.ndarray) for part in parts)
+        if set(map(type, parts)) == {np.ndarray} and np.can_cast((joined := np.concatenate(parts)).dtype, dtype):
+            return joined
         try:
-            return numbers(np.concatenate(parts) if typed else list(chain.from_iterable(parts)), dtype, key)
+            return numbers(list(chain.from_iterable(parts)), dtype, key)
         except ModelFormatError:  # Again, tree by tree, to say where.
             return np.concatenate([numbers(part, dtype, f"tree {i}, field {key!r}") for i, part in enumerate(parts)])
 
@@ -96,6 +104,8 @@ def _values(fields: _Fields, sizes: Ints, is_leaf: Bools, right: Ints, condition
     tree, row = np.repeat(np.arange(len(sizes)), sizes)[is_leaf], right[is_leaf]
     if (stray := (row < 0) | (row >= rows[tree])).any():
         raise ModelFormatError(f"tree {tree[stray.argmax()]}: a leaf points outside 'leaf_weights'")
+    if len(is_leaf) > 2 * len(leaf_weights):
+        raise ModelFormatError("there are more leaves than 'leaf_weights' has rows")
     value = np.full((len(is_leaf), n_outputs), np.nan, np.float32)
     if (fields.sizes("base_weights") == sizes * n_outputs).all():
         value = fields.floats("base_weights", sizes * n_outputs).reshape(-1, n_outputs)

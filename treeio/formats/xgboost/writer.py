@@ -1,4 +1,4 @@
-"""An `Ensemble` to XGBoost's JSON or UBJSON, in the form that 1.7 and every later release read."""
+"""An `Ensemble` to XGBoost's JSON or UBJSON, in the form that 1.7 and later read, unless the model is newer."""
 
 import json
 import re
@@ -12,11 +12,11 @@ from treeio.errors import ConversionError
 from treeio.formats import rewrites, ubjson
 from treeio.formats.catboost.labels import refuse_hashed_labels
 from treeio.formats.documents import Section
-from treeio.formats.portability import spell_names
+from treeio.formats.portability import refuse_link, spell_names
 from treeio.formats.xgboost import objectives
-from treeio.formats.xgboost.labels import write_labels
+from treeio.formats.xgboost.labels import with_paired_labels, write_labels
 from treeio.formats.xgboost.nodes import write_trees
-from treeio.formats.xgboost.reader import wrapper_state
+from treeio.formats.xgboost.reader import wrapper_missing, wrapper_state
 from treeio.layout import Ensemble, Features, Link
 
 _NOT_IN_NAMES = r"[\[\]<\x00-\x1f]"
@@ -24,20 +24,21 @@ _EARLY_STOPPING = ("best_iteration", "best_ntree_limit", "best_score")
 _RELEASE = (3, 4, 0)
 
 
-def write_json(ensemble: Ensemble) -> bytes:
+def write_json(ensemble: Ensemble, *, portable: bool = False) -> bytes:
     def as_text(array: Any) -> orjson.Fragment:
         text = orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY)
         # XGBoost reads the NaN and Infinity of the standard library, where orjson writes null.
         return orjson.Fragment(json.dumps(array.tolist(), separators=(",", ":")) if b"null" in text else text)
 
-    return orjson.dumps(_document(ensemble), default=as_text)
+    return orjson.dumps(_document(ensemble, portable), default=as_text)
 
 
-def write_ubjson(ensemble: Ensemble) -> bytes:
-    return ubjson.encode(_document(ensemble))
+def write_ubjson(ensemble: Ensemble, *, portable: bool = False) -> bytes:
+    return ubjson.encode(_document(ensemble, portable))
 
 
-def _document(ensemble: Ensemble) -> dict[str, Any]:
+def _document(ensemble: Ensemble, portable: bool) -> dict[str, Any]:
+    """With `portable`, a base score for each output goes into the trees, where releases before 3.1 see it too."""
     if ensemble.trees.linear:
         raise ConversionError(
             "XGBoost's leaves hold constants, and this model's leaves are linear models (linear_tree). "
@@ -47,16 +48,13 @@ def _document(ensemble: Ensemble) -> dict[str, Any]:
     details = Section(ensemble.source.details if ensemble.source.library == "xgboost" else {}, "details")
     release = _release(ensemble) if details.content else _RELEASE
     objective = objectives.write_objective(ensemble.objective, ensemble.n_outputs, details, release)
-    ensemble = _without_wrapper_settings(ensemble)
+    ensemble = _without_wrapper_settings(replace(ensemble, features=with_paired_labels(ensemble)))
     attributes = _attributes(ensemble)
     if not details.content:
         ensemble = _in_plain_trees(ensemble)
     elif ensemble.trees.leaf_width > 1:  # Releases before 3.4 silently ignore the weights of vector leaves.
         ensemble = rewrites.weights_in_leaves(ensemble)
-    base_score = objectives.write_base_score(ensemble.base_margin, objective, details, release)
-    if base_score is None:
-        ensemble = rewrites.without_base_margin(ensemble)
-        base_score = objectives.write_base_score(ensemble.base_margin, objective, details, release)
+    ensemble, base_score = _with_base_score(ensemble, objective, details, release, portable)
     features, is_multiclass = ensemble.features, objective["name"].startswith("multi:")
     learner = {
         "attributes": attributes,
@@ -75,6 +73,20 @@ def _document(ensemble: Ensemble) -> dict[str, Any]:
     return {"learner": learner, "version": list(release)}
 
 
+def _with_base_score(
+    ensemble: Ensemble, objective: dict[str, Any], details: Section, release: objectives.Version, portable: bool
+) -> tuple[Ensemble, str]:
+    stored = details.floats("base_score").tolist() if "base_score" in details else []
+    if portable and ensemble.objective.link is not Link.RISING:  # No release before 3.1 has expectiles.
+        stored = stored[:1]
+    if (score := objectives.write_base_score(ensemble.base_margin, objective, stored, release)) is None:
+        ensemble = rewrites.without_base_margin(ensemble)
+        score = objectives.write_base_score(ensemble.base_margin, objective, stored, release)
+    if score is None:
+        raise refuse_link(ensemble.objective, ensemble.n_outputs, "XGBoost")
+    return ensemble, score
+
+
 def _release(ensemble: Ensemble) -> objectives.Version:
     """The source's release, by whose rules its quantiles and labels are read, unless XGBoost would warn of its age."""
     release = tuple(int(part) for part in re.findall(r"\d{1,4}", ensemble.source.version or ""))
@@ -89,7 +101,7 @@ def _without_wrapper_settings(ensemble: Ensemble) -> Ensemble:
     attributes = ensemble.source.attributes
     if ensemble.stops_at_best and "scikit_learn" not in attributes:
         ensemble = ensemble.up_to()
-    if wrapper_state(Section(attributes)).get("missing") != ensemble.missing:
+    if wrapper_missing(wrapper_state(Section(attributes))) != ensemble.missing:
         ensemble = rewrites.without_missing_value(ensemble)
     return ensemble
 
@@ -98,10 +110,10 @@ def _attributes(ensemble: Ensemble) -> dict[str, str]:
     attributes = dict(ensemble.source.attributes)
     state = wrapper_state(Section(attributes))
     changes: dict[str, Any] = {}
-    classes, missing = list(ensemble.classes or ()), state.get("missing")
+    classes = list(ensemble.classes or ())
     if classes and classes != state.get("classes_", list(range(len(classes)))):
         changes["classes_"] = classes
-    if isinstance(missing, int | float) and not np.isnan(float(missing)) and np.isnan(ensemble.missing):
+    if np.isnan(ensemble.missing) and not np.isnan(wrapper_missing(state)):
         changes["missing"] = np.nan
     if changes:
         attributes["scikit_learn"] = json.dumps(state | changes, ensure_ascii=False)
@@ -123,7 +135,7 @@ def _in_plain_trees(ensemble: Ensemble) -> Ensemble:
 
 
 def _booster(ensemble: Ensemble, details: Section) -> dict[str, Any]:
-    trees, cats = ensemble.trees, write_labels(ensemble, details)
+    trees, cats = ensemble.trees, write_labels(ensemble.features, details)
     if ensemble.coefficients is not None:
         weights = ensemble.coefficients.astype(np.float32).ravel()
         rounds = details.parse("boosted_rounds", int, 1)
