@@ -1,12 +1,14 @@
 """`verify` accepts what is equivalent, and finds and names the smallest change."""
 
 import json
+import re
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import treeio
 from tests.conversion import oracles
@@ -189,6 +191,55 @@ def test_data_shows_what_the_formats_change_by_nature(tmp_path):
     assert "sparse" in str(result)
     assert treeio.verify(model, path, probe_rows(model.ensemble, np.float64)).mismatch.data_row is not None
     assert not treeio.verify(model, path, scipy.sparse.csr_matrix(np.eye(4)))
+
+
+def test_rows_that_float32_moves_across_a_threshold_are_announced_and_caught(run_treeio, tmp_path):
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    model = treeio.from_model(HistGradientBoostingRegressor(max_iter=20).fit(X.repeat(2, 0), X.sum(1).repeat(2)))
+    model.save(tmp_path / "model.treeio")
+    np.savetxt(tmp_path / "rows.csv", X, delimiter=",", header="f0,f1", comments="")
+
+    checked = run_treeio("convert", "model.treeio", "model.json", "--data", "rows.csv")
+    assert checked.returncode == 2
+    assert "of the data" in checked.stderr
+    assert not (tmp_path / "model.json").exists()
+
+    said = run_treeio("convert", "model.treeio", "model.json").stderr
+    assert "agree on float32 rows, but can differ on float64 rows" in said
+    feature, value = re.search(r"'f(\d)' = (\S+) is one such", said).groups()
+    X[:, int(feature)] = float(value)
+    assert not treeio.verify(model, tmp_path / "model.json", X)
+    assert treeio.verify(model, tmp_path / "model.json", X.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("note", "applies", "does_not"),
+    [
+        ("array of integers", {"threshold": 2.0**25}, {"threshold": 1000.0}),
+        ("of zero as zero", {"threshold": 0.0}, {"threshold": 1.0}),
+        ("sparse", {"threshold": 1.0, "default_left": False}, {"threshold": 1.0, "default_left": True}),
+    ],
+)
+def test_a_note_appears_only_where_it_applies(note, applies, does_not, tmp_path):
+    conventions = Conventions(absent_is_missing=True)
+    for fields in (applies, does_not):
+        model = with_trees(chain(1, 1), **{name: np.full(3, value) for name, value in fields.items()})
+        model = changed(model, conventions=conventions)
+        model.save(path := tmp_path / "model.txt")
+
+        assert (note in str(treeio.verify(model, path))) == (fields is applies)
+
+
+def test_a_model_without_numeric_splits_loses_nothing_to_float32(tmp_path):
+    frame, y = oracles.labelled()
+    model = treeio.from_model(oracles.train_lightgbm(frame[["shop"]], y))
+    model.save(path := tmp_path / "model.json")
+
+    result = treeio.verify(model, path)
+
+    assert not result.float32_only
+    assert "rounds inputs" not in str(result)
+    assert "between -1 and 0" not in str(result)
 
 
 @pytest.mark.parametrize("n_features", [1, 50_000])

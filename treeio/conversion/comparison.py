@@ -49,9 +49,10 @@ class Margins:
 class Comparison:
     """Two models of the same outline, and the tally of the rows that both have scored."""
 
-    def __init__(self, first: Ensemble, second: Ensemble) -> None:
+    def __init__(self, first: Ensemble, second: Ensemble, converted: bool = False) -> None:
         self.models = first, second
-        self.domain = shared_domain(first, second)
+        self.domain = shared_domain(first, second, converted)
+        self.width = max(first.features.count, first.n_outputs)
         self.margins = Margins(first), Margins(second)
         self.scored, self.largest_difference = 0, 0.0
         is_float32 = "float32" in (first.conventions.sum_precision, second.conventions.sum_precision)
@@ -73,7 +74,7 @@ class Comparison:
 
     def sample_rows(self, limit: int, cells: int) -> Iterator[Floats]:
         """Up to `limit` of the probes, and a few random rows, which are all that a model without splits has."""
-        limit = max(2, min(limit, cells // self.models[0].features.count))
+        limit = max(2, min(limit, cells // self.width))
         for side in self.pairs.sides:
             yield from map(side.probes.rows, self._blocks(side.probes.sample(limit // 2)))
         yield self.pairs.sides[0].probes.random_rows(min(limit, 32))
@@ -99,7 +100,7 @@ class Comparison:
         return replace(found, margins=pair, output=output, data_row=None if offset is None else offset + row)
 
     def _blocks(self, probes: Ints) -> list[Ints]:
-        size = max(1, min(8192, _BLOCK_CELLS // max(self.models[0].features.count, self.models[0].n_outputs)))
+        size = max(1, min(8192, _BLOCK_CELLS // self.width))
         return [probes[first : first + size] for first in range(0, len(probes), size)]
 
     def _explain(self, row: Floats, other_row: Floats) -> Mismatch:

@@ -90,7 +90,8 @@ def verify_onnx(ensemble: Ensemble, graph: bytes, data: list[Floats]) -> Verific
         return Verification(str(answers["engine"]), mismatch=Mismatch(reason))
     result = _result(answers, ensemble, rows, len(probes), [check], distance(check.found, check.wanted))
     if rows.dtype.itemsize < np.dtype(ensemble.conventions.input_precision).itemsize:
-        return replace(result, notes=("The graph takes float32, so it is compared on rows rounded to float32.",))
+        note = "The graph takes float32, so it is compared on rows rounded to float32."
+        return replace(result, notes=(note,), float32_only=True)
     return result
 
 

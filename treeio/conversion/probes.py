@@ -56,7 +56,7 @@ class Probes:
     def __init__(self, ensemble: Ensemble, domain: Domain) -> None:
         self.ensemble, self.domain = ensemble, domain
         self.trees, self.rules = ensemble.trees, fold(ensemble)
-        self._earlier = self._earlier_tests()
+        self._earlier, self._beside = self._earlier_tests(), self._values_beside_cuts()
         split, value, child = self._arrivals(*self._that_arrive(*self._whole_if_categorical(*self._candidates())))
         order = np.argsort(split, kind="stable")
         self.split, self.value = split[order], value[order]
@@ -120,35 +120,40 @@ class Probes:
             split, node = split[climbing], parent[climbing]
         return earlier
 
+    def _values_beside_cuts(self) -> Floats:
+        """Two rows parallel to the nodes, with NaN where there is no numeric split."""
+        trees, cut = self.trees, self.rules.cut
+        numeric, beside = trees.splits[~trees.is_categorical[trees.splits]], np.full((2, trees.n_nodes), np.nan)
+        beside[:, numeric] = self.domain.around(np.where(np.isnan(cut[numeric]), -np.inf, cut[numeric]))
+        return beside
+
     def _candidates(self) -> tuple[Ints, Floats]:
         """The values that each split brings in. The first split on a feature brings the special ones."""
-        trees, rules, around = self.trees, self.rules, self.domain.around
+        trees, rules = self.trees, self.rules
         numeric = trees.splits[~trees.is_categorical[trees.splits]]
-        cuts = np.where(np.isnan(rules.cut[numeric]), -np.inf, rules.cut[numeric])
-        pairs = [(numeric, side) for side in around(cuts)]
+        pairs = [(numeric, side[numeric]) for side in self._beside]
         pairs.append((trees.categories.owner, self._floor(trees.categories.items.astype(np.float64))))
+        first = trees.splits[self._earlier[trees.splits] < 0]
+
+        def first_on_features_of(marked: Bools) -> Ints:
+            return first[np.isin(trees.feature[first], trees.feature[marked])]
 
         def bring(splits: Ints, values: Floats | list[float]) -> None:
             pairs.append((np.repeat(splits, len(values)), np.tile(values, len(splits))))
 
         def edges(lowest: float, highest: float) -> Floats:
-            return np.concatenate(around(np.array([np.nextafter(lowest, -np.inf), highest])))
+            return np.concatenate(self.domain.around(np.array([np.nextafter(lowest, -np.inf), highest])))
 
-        first = trees.splits[self._earlier[trees.splits] < 0]
         bring(first, [np.nan, 0.0])
-        band = rules.conventions.zero_band
-        bring(np.flatnonzero(rules.zero_is_missing), edges(-band, band))
+        band, precision = rules.conventions.zero_band, rules.conventions.input_precision
+        bring(first_on_features_of(rules.zero_is_missing), edges(-band, band))
         if not math.isnan(marker := self.ensemble.missing):
-            rounded = self._floor(np.array([marker]).astype(rules.conventions.input_precision).astype(np.float64))
-            step = (
-                np.abs(rounded) * 2.0**-22 + 2.0**-100
-                if rules.conventions.input_precision == "float32"
-                else 0 * rounded
-            )
-            bring(first, np.concatenate([rounded, edges(rounded[0] - step[0], rounded[0] + step[0])]))
-        categorical = np.flatnonzero(trees.is_categorical)
-        bring(categorical, [-1.0, -0.5, 2.0**31])
-        pairs.append((categorical, self._floor(_unlisted_codes(self.ensemble)[trees.feature[categorical]])))
+            (rounded,) = self._floor(np.array([marker]).astype(precision).astype(np.float64))
+            step = abs(rounded) * 2.0**-22 + 2.0**-100 if precision == "float32" else 0 * rounded
+            bring(first, np.append(rounded, edges(rounded - step, rounded + step)))
+        coded = first_on_features_of(trees.is_categorical)
+        bring(coded, [-1.0, -0.5, 2.0**31])
+        pairs.append((coded, self._floor(_unlisted_codes(self.ensemble)[trees.feature[coded]])))
         return np.concatenate([split for split, _ in pairs]), np.concatenate([value for _, value in pairs])
 
     def _whole_if_categorical(self, split: Ints, value: Floats) -> tuple[Ints, Floats]:
@@ -162,16 +167,22 @@ class Probes:
         return self.domain.around(values)[0]
 
     def _that_arrive(self, split: Ints, value: Floats) -> tuple[Ints, Floats]:
-        """Drop the values that an earlier split on the same feature sends elsewhere."""
+        """Drop the values that an earlier split on the same feature sends elsewhere, or brings in itself."""
         arrives = np.ones(len(split), bool)
         tested, wanted = np.arange(len(split)), self._earlier[split]
         while (pending := wanted >= 0).any():
             tested, wanted = tested[pending], wanted[pending]
             above = self.trees.parent[wanted]
-            passes = self.child(above, value[tested]) == wanted
+            passes = (self.child(above, value[tested]) == wanted) & ~self._brings(above, value[tested])
             arrives[tested[~passes]] = False
             tested, wanted = tested[passes], self._earlier[above[passes]]
         return split[arrives], value[arrives]
+
+    def _brings(self, splits: Ints, values: Floats) -> Bools:
+        brings: Bools = (values == self._beside[0, splits]) | (values == self._beside[1, splits])
+        is_code = np.flatnonzero(self.trees.is_categorical[splits] & (values == np.floor(values.clip(0, 2**31 - 1))))
+        brings[is_code] = self.trees.categories.contains(splits[is_code], values[is_code].astype(np.int64))
+        return brings
 
     def _arrivals(self, split: Ints, value: Floats) -> tuple[Ints, Floats, Ints]:
         """Hand each value on to the later splits on its feature. Returns splits, values and the children reached."""

@@ -52,6 +52,8 @@ class Verification:
     mismatch: Mismatch | None = None
     notes: tuple[str, ...] = ()
     """How the models differ by their formats' nature."""
+    float32_only: bool = False
+    """Whether only one model rounds its inputs, so that the proof covers float32 rows and `data`, and no others."""
 
     @property
     def agree(self) -> bool:
@@ -61,7 +63,8 @@ class Verification:
         return self.agree
 
     def __repr__(self) -> str:
-        lines = ["The models agree." if self.mismatch is None else f"The models differ. {self.mismatch}"]
+        verdict = "The models agree" + " on float32 rows, but can differ on float64 rows" * self.float32_only
+        lines = [f"{verdict}." if self.mismatch is None else f"The models differ. {self.mismatch}"]
         if self.whole_rows:
             lines += [
                 f"Rows tried: {self.rows:,} ({self.whole_rows:,} through every tree)",

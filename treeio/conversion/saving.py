@@ -3,7 +3,6 @@
 import gzip
 from dataclasses import replace
 from difflib import get_close_matches
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,10 @@ def save(
     ensemble = _as_asked(ensemble, rounds, margin, missing, codes)
     with replacing(path) as draft:
         written = target.write(ensemble, **options)
+        if Path(path).suffix.lower() == ".gz":
+            written = gzip.compress(written, 6, mtime=0)
         proof = _prove(ensemble, written, target, data, native) if target.readable or wants_proof else None
-        draft.write_bytes(gzip.compress(written, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else written)
+        draft.write_bytes(written)
     return proof
 
 
@@ -56,9 +57,7 @@ def _as_asked(ensemble: Ensemble, rounds: Rounds, margin: bool, missing: float |
     if margin:
         ensemble = replace(ensemble, objective=Objective("margin"), classes=None)
     if missing is not None:
-        if not isinstance(missing, Real):
-            raise InputError(f"`missing` must be a number, not {missing!r}.")
-        ensemble = replace(ensemble, missing=float(missing))
+        ensemble = replace(ensemble, missing=ensemble.missing_value(missing))
     if codes:
         features = replace(ensemble.features, labels={}, damaged_labels=frozenset(), unpaired_labels=())
         ensemble = replace(ensemble, features=features)
@@ -67,7 +66,7 @@ def _as_asked(ensemble: Ensemble, rounds: Rounds, margin: bool, missing: float |
 
 def _prove(ensemble: Ensemble, written: bytes, target: Format, data: Any, native: bool) -> Verification:
     try:
-        proof = verify(ensemble, written, data, native)
+        proof = verify(ensemble, written, data, native, converted=True)
     except ModelFormatError as error:
         raise ConversionError(f"Nothing was written, as the {target.name} file would not load. {error}") from error
     if not proof:

@@ -10,7 +10,8 @@ import numpy as np
 
 from treeio.conversion.comparison import Comparison
 from treeio.conversion.native import native_file, verify_natively, verify_onnx
-from treeio.conversion.outline import conflicts, notes
+from treeio.conversion.notes import notes
+from treeio.conversion.outline import conflicts
 from treeio.conversion.result import Mismatch, Verification
 from treeio.errors import InputError
 from treeio.formats.libraries import is_onnx
@@ -27,9 +28,16 @@ _WHOLE_ROWS, _WHOLE_CELLS = 8192, 1 << 23
 
 @np.errstate(all="ignore")  # Probes and leaves may be infinite.
 def verify(
-    first: Ensemble | ModelSource, second: Ensemble | ModelSource, data: Any = None, native: bool = False
+    first: Ensemble | ModelSource,
+    second: Ensemble | ModelSource,
+    data: Any = None,
+    native: bool = False,
+    converted: bool = False,
 ) -> Verification:
-    """Each model is compared as it predicts by default. With `native`, a file also runs in its own library."""
+    """Each model is compared as it predicts by default. With `native`, a file also runs in its own library.
+
+    `converted` says that the second model was made from the first, which otherwise has to be told from their cuts.
+    """
     opened = [_open(first), _open(second)]
     whole, files = [model for model, _ in opened if model], [file for _, file in opened]
     models = [model.up_to() for model in whole]
@@ -41,12 +49,12 @@ def verify(
     file = native_file(whole, files) if native else None
     if reason := next(conflicts(*models), None):
         return Verification("treeio", mismatch=Mismatch(reason))
-    comparison, table = Comparison(*models), _table(models, data)
+    comparison, table = Comparison(models[0], models[1], converted), _table(models, data)
     result = _compare(comparison, _blocks(models, table))
     if file is None or not result:
         return result
     rerun = verify_natively(comparison, file, [rows[file.side] for rows in _blocks(models, table)])
-    return replace(rerun, rows=max(result.rows, rerun.rows), notes=result.notes)
+    return replace(rerun, rows=max(result.rows, rerun.rows), notes=result.notes, float32_only=result.float32_only)
 
 
 def _open(source: Ensemble | ModelSource) -> tuple[Ensemble | None, bytes | None]:
@@ -62,12 +70,13 @@ def _compare(comparison: Comparison, blocks: Iterator[list[Floats]]) -> Verifica
     probes = chain(comparison.suspect_rows(), comparison.sample_rows(_WHOLE_ROWS, _WHOLE_CELLS))
     mismatch, n_data = next(filter(None, map(comparison.check, probes)), None), 0
     # What the formats change by nature explains a difference on the data, but not one on a probe.
-    remarks = () if mismatch else tuple(notes(*comparison.models, comparison.domain))
+    remarks, float32_only = ([], False) if mismatch else notes(*comparison.models, comparison.domain)
     while mismatch is None and (block := next(blocks, None)):
         mismatch = comparison.check(block[0], block[1], n_data)
         n_data += len(block[0])
     rows = max(comparison.n_probes + n_data, comparison.scored)
-    return Verification("treeio", rows, comparison.scored, comparison.largest_difference, mismatch, remarks)
+    difference = comparison.largest_difference
+    return Verification("treeio", rows, comparison.scored, difference, mismatch, tuple(remarks), float32_only)
 
 
 def _table(models: list[Ensemble], data: Any) -> Any:
