@@ -16,10 +16,11 @@ from treeio.scoring import TableScorer
 from treeio.trainer.assembly import assemble, joined
 from treeio.trainer.examples import Part
 from treeio.trainer.grower import Grower, Tree
-from treeio.trainer.losses import Loss, custom_loss, loss_for, quantile
+from treeio.trainer.losses import Loss, custom_loss, loss_for
 from treeio.trainer.metrics import Metric, choose_metrics
 from treeio.trainer.parameters import Parameters
 from treeio.trainer.problem import TRAINING, Problem
+from treeio.trainer.refitting import Centre, refit, restore_monotony
 from treeio.trainer.sampling import Sampler
 from treeio.trainer.table import bin_table
 
@@ -85,7 +86,7 @@ class _Booster:
         self._table = bin_table(
             [part.rows for part in parts], self._start, parameters.max_bins, parameters.seed, threads
         )
-        self._grower = Grower(self._table, self._start.features, parameters, threads)
+        self._grower = Grower(self._table, self._start.features, parameters, self._loss.largest_step, threads)
         self._sampler = Sampler(
             parameters, self._training.weight, int(self._part_start[-1]), self._start.features.count
         )
@@ -98,8 +99,8 @@ class _Booster:
         rows, n_learnt = self._sampler.rows(self._gradients, totals)
         for output, margins in enumerate(self._margins):
             tree = self._grower.grow(self._gradients[output], totals[output], rows, n_learnt, self._sampler.features())
-            if self._loss.leaf_quantiles:
-                self._refit(tree, margins, self._loss.leaf_quantiles[output])
+            if self._loss.centres:
+                self._refit(tree, margins, self._loss.centres[output])
             tree.nodes["value"] *= self._rate
             self._grower.add_to(margins, tree)
             self._trees.append(tree)
@@ -140,17 +141,11 @@ class _Booster:
             )
         return totals.sum(axis=0)  # type: ignore[no-any-return]
 
-    def _refit(self, tree: Tree, margins: Floats, share: float) -> None:
-        nodes, y = tree.nodes, self._training.y
-        rows = self._grower.rows[: nodes["last"][0]]
-        residuals, weight = (y - margins[: len(y)]).take(rows), self._training.weight
-        weights = None if weight.min() == weight.max() else weight.take(rows)
-        is_leaf = nodes["left"] < 0
-        spans = map(slice, nodes["first"][is_leaf].tolist(), nodes["last"][is_leaf].tolist())
-        nodes["value"] = np.nan
-        nodes["value"][is_leaf] = [
-            quantile(residuals[s], None if weights is None else weights[s], share) for s in spans
-        ]
+    def _refit(self, tree: Tree, margins: Floats, centre: Centre) -> None:
+        rows, y, weight = self._grower.rows[: tree.nodes["last"][0]], self._training.y, self._training.uneven_weight
+        refit(tree.nodes, centre, (y - margins[: len(y)]).take(rows), None if weight is None else weight.take(rows))
+        if self._grower.monotone.any():
+            restore_monotony(tree.nodes, self._grower.monotone[tree.splits["feature"]])
 
 
 def _loss(problem: Problem, threads: int) -> Loss:
@@ -159,7 +154,7 @@ def _loss(problem: Problem, threads: int) -> Loss:
         return custom_loss(problem.function, training.y[0].size if problem.is_new else n_outputs)
     loss = loss_for(problem.objective, training, n_outputs, threads)
     if not problem.is_new and problem.objective.task is not Task.MULTICLASS and np.size(loss.base_margin) != n_outputs:
-        raise InputError(f"Training cannot start from this model: it has {n_outputs} targets. Train one for each.")
+        raise InputError(f"Training cannot continue from this model: it has {n_outputs} targets. Train one for each.")
     return loss
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,11 @@ class Part:
     weight: Floats
     query: Ints | None
     """For ranking, the number of each row's query, from 0."""
+
+    @cached_property
+    def uneven_weight(self) -> Floats | None:
+        """The weights, unless all are equal."""
+        return None if self.weight.min() == self.weight.max() else self.weight
 
     def take(self, chosen: Ints) -> Self:
         query = None if self.query is None else np.unique(self.query[chosen], return_inverse=True)[1]

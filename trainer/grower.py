@@ -33,9 +33,14 @@ class Tree(NamedTuple):
 
 
 class Grower:
-    def __init__(self, table: BinnedTable, features: Features, parameters: Parameters, threads: int) -> None:
+    def __init__(
+        self, table: BinnedTable, features: Features, parameters: Parameters, largest_step: float, threads: int
+    ) -> None:
         self._threads = max(1, min(threads, table.columns.size // _CELLS_A_THREAD))
         self._state = _new_state(table, features, parameters, self._threads)
+        self.monotone = monotone_directions(parameters.monotone, features)
+        self._state.features["monotone"] = self.monotone[table.features["number"]]
+        self._state.nodes[["lowest", "highest"]][0] = -largest_step, largest_step
 
     @property
     def rows(self) -> Array:
@@ -90,7 +95,6 @@ def _add_leaves(nodes: Array, rows: Array, margins: Floats, first_row: int, last
 
 def _new_state(table: BinnedTable, model_features: Features, parameters: Parameters, threads: int) -> shared.State:
     features, (width, n_rows) = table.features.copy(), table.columns.shape
-    features["monotone"] = monotone_directions(parameters.monotone, model_features)[features["number"]]
     groups = interaction_groups(parameters.interactions, model_features)[features["number"]]
     place, column_sizes = np.zeros(model_features.count, np.int64), np.zeros(width, np.int64)
     place[features["number"]] = np.arange(len(features))

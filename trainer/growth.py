@@ -7,6 +7,7 @@ from treeio.trainer import histograms, partition, team
 from treeio.trainer.splits import beats, can_split, leaf_value, search_tile
 from treeio.trainer.state import BUILD, BY_GAIN, BY_LEVEL, GRADIENT, MASS, PLACE_ROWS, SEARCH, SORT_ROWS, State
 
+_NOBODY, _ROOT = np.arange(-1, 1)
 _ROWS_A_PART = 2048
 """Fewer are not worth sharing among threads."""
 
@@ -17,10 +18,9 @@ def grow(state: State, n_learnt: int) -> int:
     nodes, settings, root = state.nodes, state.settings[0], state.nodes[0]
     root["left"], root["depth"], root["histogram"] = -1, 0, -1
     root["first"], root["last"], root["first_rider"], root["last_rider"] = 0, n_learnt, n_learnt, len(state.rows)
-    root["lowest"], root["highest"] = -np.inf, np.inf
     for slot in range(len(state.in_use)):
         state.in_use[slot] = slot < settings["threads"] - 1
-    n_nodes, n_waiting = 1, _study(state, 0, -1, 0)
+    n_nodes, n_waiting = np.int64(1), _study(state, _ROOT, _NOBODY, np.int64(0))
     while n_waiting and n_nodes < 2 * settings["max_leaves"] - 1:
         parent = _next_to_split(state, n_waiting)
         left, right = n_nodes, n_nodes + 1
@@ -34,7 +34,7 @@ def grow(state: State, n_learnt: int) -> int:
         elif nodes[large]["histogram"] >= 0:
             n_waiting = _study(state, small, large, n_waiting)
         else:  # The pool was too small to keep the parent's histogram.
-            n_waiting = _study(state, large, -1, _study(state, small, -1, n_waiting))
+            n_waiting = _study(state, large, _NOBODY, _study(state, small, _NOBODY, n_waiting))
     return n_nodes
 
 
@@ -81,7 +81,7 @@ def _study(state: State, index: int, sibling: int, n_waiting: int) -> int:
     job["node"], job["sibling"] = index, sibling
     job["parts"] = max(1, min(-(-settings["threads"] // bands), (node["last"] - node["first"]) // _ROWS_A_PART))
     _run(state, BUILD, bands * job["parts"])
-    if index == 0:
+    if index == _ROOT:
         _total_root(state)
     _run(state, SEARCH, n_tiles)
     for which in range(2 if sibling >= 0 else 1):

@@ -4,7 +4,7 @@ Margins have shape (outputs, rows). Gradients and hessians have that shape too, 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from treeio.layout import Link, Objective
 from treeio.layout.arrays import Array, Floats
 from treeio.trainer.examples import Part
 from treeio.trainer.ranking import lambda_gradients
+from treeio.trainer.refitting import Centre, huber_centre, quantile
 
 Derivatives = tuple[ArrayLike, ArrayLike]
 GradientFunction = Callable[[Array, Floats], Derivatives]
@@ -35,8 +36,10 @@ class Loss:
     derivatives: GradientFunction
     rowwise: bool = True
     """Whether the derivatives may be asked for any run of rows, and not only for all."""
-    leaf_quantiles: tuple[float, ...] = ()
-    """Where the hessian is zero, each output's leaves are refitted to this quantile of their residuals."""
+    centres: tuple[Centre, ...] = ()
+    """If given, what each output's leaves are refitted to."""
+    largest_step: float = np.inf
+    """Bounds a leaf, before the learning rate."""
 
 
 def named_objective(name: Any, settings: dict[str, Any]) -> Objective:
@@ -46,7 +49,8 @@ def named_objective(name: Any, settings: dict[str, Any]) -> Objective:
         guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(str(name), LINKS, 1))
         raise InputError(f"There is no objective {name!r}.{guess} Choose from {', '.join(LINKS)}, or give a function.")
     own = {"quantile": "quantiles", "huber": "huber_delta", "tweedie": "tweedie_power"}.get(name)
-    return Objective(name, name, LINKS[name], settings={own: settings[own]} if own else {})
+    link = Link.SORTED if name == "quantile" and len(settings["quantiles"]) > 1 else LINKS[name]
+    return Objective(name, name, link, settings={own: settings[own]} if own else {})
 
 
 def loss_for(objective: Objective, training: Part, n_classes: int, threads: int) -> Loss:
@@ -56,15 +60,16 @@ def loss_for(objective: Objective, training: Part, n_classes: int, threads: int)
         case "squared_error":
             return Loss(mean, lambda y, margins: (margins - y, 1))
         case "absolute_error" | "quantile":
-            shares = tuple(settings.get("quantiles", [0.5]))
-            start = [quantile(y, weight, share) for share in shares]
-            return Loss(start, partial(_pinball, np.array(shares, np.float32)[:, None]), leaf_quantiles=shares)
+            shares = settings.get("quantiles", [0.5])
+            pinball = partial(_pinball, np.array(shares, np.float32)[:, None])
+            return _refitted(training, pinball, *(partial(quantile, share) for share in shares))
         case "huber":
-            return Loss(quantile(y, weight, 0.5), partial(_huber, settings["huber_delta"]))
-        case "poisson":
-            return Loss(np.log(mean), _poisson)
-        case "gamma" | "tweedie":
-            return Loss(np.log(mean), partial(_tweedie, settings.get("tweedie_power", 2)))
+            delta = settings["huber_delta"]
+            return _refitted(training, partial(_huber, delta), partial(huber_centre, delta))
+        case "poisson" | "gamma" | "tweedie":
+            power = {"poisson": 1, "gamma": 2}.get(objective.loss) or settings["tweedie_power"]
+            # Far from the optimum, Newton's step on an exponential overshoots without limit.
+            return Loss(np.log(mean), partial(_tweedie, power), largest_step=3)
         case "binary":
             share = np.clip(mean, 1e-15, 1 - 1e-15)
             return Loss(np.log(share / (1 - share)), _logistic)
@@ -89,17 +94,11 @@ def custom_loss(function: GradientFunction, n_outputs: int) -> Loss:
             )
         return gradient.T, hessian.T
 
-    return replace(Loss(np.zeros(n_outputs), derivatives), rowwise=False)
+    return Loss(np.zeros(n_outputs), derivatives, rowwise=False)
 
 
-def quantile(values: Floats, weight: Floats | None, share: float) -> float:
-    """The least value that has this share of the weight at or below it."""
-    if weight is None or weight.min() == weight.max():
-        rank = max(0, int(np.ceil(share * len(values))) - 1)
-        return float(np.partition(values, rank)[rank])
-    order = values.argsort()
-    filled = np.cumsum(weight[order], dtype=np.float64)
-    return float(values[order[filled.searchsorted(share * filled[-1])]])
+def _refitted(training: Part, derivatives: GradientFunction, *centres: Centre) -> Loss:
+    return Loss([centre(training.y, training.uneven_weight) for centre in centres], derivatives, centres=centres)
 
 
 def _pinball(shares: Floats, y: Array, margins: Floats) -> Derivatives:
@@ -107,15 +106,7 @@ def _pinball(shares: Floats, y: Array, margins: Floats) -> Derivatives:
 
 
 def _huber(delta: float, y: Array, margins: Floats) -> Derivatives:
-    # Beyond delta the true hessian is zero. This is that of the parabola which touches the loss from above.
-    error = margins - y
-    hessian = delta / np.maximum(np.abs(error), delta)
-    return error * hessian, hessian
-
-
-def _poisson(y: Array, margins: Floats) -> Derivatives:
-    mean = np.exp(margins)
-    return mean - y, 2 * mean  # A full Newton step overshoots where counts are far above the mean.
+    return (margins - y).clip(-delta, delta), 1
 
 
 def _tweedie(power: float, y: Array, margins: Floats) -> Derivatives:

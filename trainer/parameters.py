@@ -90,8 +90,9 @@ class Parameters:
         self._check("tweedie_power", Real, 1, 2, above=True, below=True)
         if self.growth not in ("leaf", "depth"):
             raise InputError(f'`growth` must be "leaf" or "depth", not {self.growth!r}.')
-        if not (_are_shares(self.quantile_list) and self.quantile_list):
-            raise InputError(f"`quantiles` must be numbers between 0 and 1, not {self.quantiles!r}.")
+        shares = self.quantile_list
+        if not (shares and _are_shares(shares) and shares == sorted(set(shares))):
+            raise InputError(f"`quantiles` must be rising numbers between 0 and 1, not {self.quantiles!r}.")
         if self.goss is not None:
             if not (_are_shares(self.goss) and len(self.goss) == 2 and sum(self.goss) <= 1):
                 raise InputError(

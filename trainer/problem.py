@@ -76,8 +76,6 @@ def _objective(given: Any, start: Ensemble | None, parameters: Parameters) -> Ob
     else:
         _check_continuable(start, given)
         goal = named_objective(given or start.objective.loss, settings | start.objective.settings)
-    if parameters.monotone is not None and goal.loss in ("absolute_error", "quantile"):
-        raise InputError(f'`monotone` cannot hold with {goal.loss}, whose leaves are refitted. Use "huber".')
     return goal
 
 
@@ -92,7 +90,7 @@ def _check_continuable(start: Ensemble, given: Any) -> None:
         f"its objective is {old.loss}, not {given}": isinstance(given, str) and given != old.loss,
     }
     for obstacle in (text for text, applies in obstacles.items() if applies):
-        raise InputError(f"Training cannot start from this model: {obstacle}. Train a new one.")
+        raise InputError(f"Training cannot continue from this model: {obstacle}. Train a new one.")
 
 
 def _empty_model(features: Features, objective: Objective) -> Ensemble:
@@ -127,6 +125,13 @@ def _encode(given: Examples, model: Ensemble, goal: Objective, sparse: bool, nam
         raise InputError(f"The {name} table has no rows.")
     if count >= 2**31:
         raise InputError(f"The {name} table has {count:,} rows, and the limit is {2**31 - 1:,}.")
+    for feature in sorted(model.features.categorical - model.features.labels.keys()):
+        codes = rows[:, [feature]].data if sparse else rows[:, feature]
+        if (fractions := codes[codes > np.floor(codes)]).size:
+            raise InputError(
+                f"{model.features.name(feature)!r} is categorical, but holds {fractions[0]:g} in the {name} rows. "
+                "In an array, categories must be whole numbers from 0."
+            )
     weight = np.ones(count, np.float32)
     if given.weight is not None:
         what = f"The {name} weight"

@@ -83,9 +83,11 @@ def _search_cuts(cells: Ints, feature: np.void, node: np.void, settings: np.void
             sums[MASS, at] += missing_mass
         winner = _try_all(sums, count, feature, node, settings, settings["l2"], settings["min_rows"], best)
         if winner >= 0:
-            # Where no value was missing, one that turns up later joins the larger side.
+            # Where no value was missing, one that turns up later joins the larger side. For a sparse feature it joins
+            # the absent entries, which XGBoost cannot tell from missing ones.
             larger_left = 2 * count_rows(best["left_mass"], settings) >= node["last"] - node["first"]
-            best["last_bin"], best["missing_left"] = winner, missing_left if missing_mass else larger_left
+            usual_left = feature["usual_bin"] <= winner if feature["usual_bin"] >= 0 else larger_left
+            best["last_bin"], best["missing_left"] = winner, missing_left if missing_mass else usual_left
 
 
 @helper

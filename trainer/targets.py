@@ -59,6 +59,8 @@ def find_classes(y: Array, binary: bool) -> tuple[Label, ...]:
         raise InputError(
             f'The target has {len(distinct):,} values, but "binary" needs 2. Use "multiclass", or regression.'
         )
+    if len(distinct) > 2 and (odd := [label for label in distinct if isinstance(label, float) and label % 1]):
+        raise InputError(f"The target holds fractions, such as {odd[0]:g}, which are not classes. Use regression.")
     if len(distinct) > MAX_CLASSES:
         raise InputError(
             f"The target has {len(distinct):,} values, and the limit is {MAX_CLASSES:,} classes. Is it an ID?"

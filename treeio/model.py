@@ -233,8 +233,7 @@ def diff(
     """What changed between two models, and with `data`, how far the scores moved. `keep` columns name the rows."""
     from treeio.inspection.diff import compare
 
-    before, after = (model.ensemble if isinstance(model, Model) else read(model) for model in (old, new))
-    return compare(before, after, data, keep)
+    return compare(ensemble_of(old), ensemble_of(new), data, keep)
 
 
 def verify(
@@ -248,6 +247,10 @@ def verify(
 
     first, second = (side.ensemble if isinstance(side, Model) else side for side in (model, other))
     return verify(first, second, data, native)
+
+
+def ensemble_of(model: Model | ModelSource) -> Ensemble:
+    return model.ensemble if isinstance(model, Model) else read(model)
 
 
 class _PerRounds(Generic[Engine]):

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from treeio.model import Model, Table
+from treeio.formats.reading import ModelSource
+from treeio.model import Model, Table, ensemble_of
 from treeio.progress import progress as progress_bar
 from treeio.trainer.boosting import Callback, Round, boost
 from treeio.trainer.examples import Examples, Validation
@@ -21,7 +22,7 @@ def train(
     groups: Any = None,
     categorical: Iterable[str | int] = (),
     validation: Validation = None,
-    start_from: Model | None = None,
+    start_from: Model | ModelSource | None = None,
     callbacks: Iterable[Callback] = (),
     progress: bool = False,
     threads: int | None = None,
@@ -39,13 +40,13 @@ def train(
     validation
         A share of the rows to hold out, or `(X, y[, weight[, groups]])`, or a dict of those by name.
     start_from
-        A model to add rounds to. Its objective is the default.
+        A model, or its file, to add rounds to. Its objective is the default.
     callbacks
         Each is called with a `Round` after every round, and can stop training by returning `True`.
     parameters
         The fields of `treeio.trainer.parameters.Parameters`.
     """
-    chosen, start = Parameters.named(parameters), start_from and start_from.ensemble
+    chosen, start = Parameters.named(parameters), None if start_from is None else ensemble_of(start_from)
     problem = pose(Examples(X, y, weight, groups), validation, objective, categorical, start, chosen)
     with progress_bar("Training", progress) as advance:
 
