@@ -12,7 +12,8 @@ from treeio.trainer.grower import Tree
 
 
 def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Conventions) -> Trees:
-    nodes, splits, hessians = (np.concatenate(field) for field in zip(*grown, strict=True))
+    # Joined as bytes, because `concatenate` compares every pair of record types field by field.
+    nodes, splits, hessians = (np.frombuffer(b"".join(field), field[0].dtype) for field in zip(*grown, strict=True))
     is_split = nodes["left"] >= 0
     feature = np.where(is_split, splits["feature"], 0)
     categorical = is_split & bins.categorical[feature]

@@ -60,8 +60,10 @@ def boost(problem: Problem, parameters: Parameters, callbacks: Sequence[Callback
             score = rounds[-1].scores[list(problem.parts)[1]][metrics[0].name]
             if (loss := -score if metrics[0].higher_is_better else score) < best_loss or not best:
                 best, best_loss = number, loss
-        stop = [callback(rounds[-1]) is True for callback in callbacks]
-        if any(stop) or (best and number - best == parameters.early_stopping):
+        answers = [callback(rounds[-1]) for callback in callbacks]
+        if any(answer is True or answer is np.True_ for answer in answers) or (
+            best and number - best == parameters.early_stopping
+        ):
             break
     history = {name: {m.name: [r.scores[name][m.name] for r in rounds] for m in metrics} for name in rounds[0].scores}
     given = {field.name: getattr(parameters, field.name) for field in fields(parameters)}

@@ -127,10 +127,10 @@ def _encode(given: Examples, model: Ensemble, goal: Objective, sparse: bool, nam
         raise InputError(f"The {name} table has {count:,} rows, and the limit is {2**31 - 1:,}.")
     for feature in sorted(model.features.categorical - model.features.labels.keys()):
         codes = rows[:, [feature]].data if sparse else rows[:, feature]
-        if (fractions := codes[codes > np.floor(codes)]).size:
+        if (odd := codes[(codes > np.floor(codes)) | (codes >= 2**24)]).size:
             raise InputError(
-                f"{model.features.name(feature)!r} is categorical, but holds {fractions[0]:g} in the {name} rows. "
-                "In an array, categories must be whole numbers from 0."
+                f"{model.features.name(feature)!r} is categorical, but holds {odd[0]:g} in the {name} rows. "
+                "In an array, categories must be whole numbers from 0 to 16,777,215. A frame may have any labels."
             )
     weight = np.ones(count, np.float32)
     if given.weight is not None:

@@ -7,7 +7,7 @@ from treeio.runtime.jit import helper, lean_kernel
 from treeio.trainer.state import COLUMN_CELLS, GRADIENT, MASS, State
 
 SUMS = 4
-"""Rows of `State.sums`: the gradient and mass that each trial sends left, its gain, and the categories in order."""
+"""Rows of `State.sums`: the gradient and mass that each trial sends left, its gain, and the bin that it adds."""
 _GAIN, _ORDER = 2, 3
 
 # Many categories offer many ways to fit noise. These, with `category_smoothing`, hold them back.
@@ -72,22 +72,26 @@ def _fill_usual_bin(cells: Ints, feature: np.void, node: np.void) -> None:
 
 @helper
 def _search_cuts(cells: Ints, feature: np.void, node: np.void, settings: np.void, sums: Ints, best: np.void) -> None:
-    count, gradient, mass = feature["n_values"], 0, 0
-    for at in range(count):
-        gradient, mass = gradient + cells[2 * at + GRADIENT], mass + cells[2 * at + MASS]
-        sums[GRADIENT, at], sums[MASS, at] = gradient, mass
-    missing_gradient, missing_mass = cells[2 * count + GRADIENT], cells[2 * count + MASS]
+    gradients, masses, bins = sums[GRADIENT], sums[MASS], sums[_ORDER]
+    n_values, filled, gradient, mass = feature["n_values"], np.uint64(0), 0, 0
+    for at in range(n_values):  # Most bins of a small node are empty, and those need no trial.
+        own = cells[2 * at + MASS]
+        gradient, mass = gradient + cells[2 * at + GRADIENT], mass + own
+        gradients[filled], masses[filled], bins[filled] = gradient, mass, at
+        filled += np.uint64(own != 0)
+    count, missing_gradient, missing_mass = np.int64(filled), cells[2 * n_values + GRADIENT], cells[2 * n_values + MASS]
     for missing_left in range(2 if missing_mass else 1):
         for at in range(count * missing_left):
-            sums[GRADIENT, at] += missing_gradient
-            sums[MASS, at] += missing_mass
+            gradients[at] += missing_gradient
+            masses[at] += missing_mass
         winner = _try_all(sums, count, feature, node, settings, settings["l2"], settings["min_rows"], best)
         if winner >= 0:
             # Where no value was missing, one that turns up later joins the larger side. For a sparse feature it joins
             # the absent entries, which XGBoost cannot tell from missing ones.
             larger_left = 2 * count_rows(best["left_mass"], settings) >= node["last"] - node["first"]
-            usual_left = feature["usual_bin"] <= winner if feature["usual_bin"] >= 0 else larger_left
-            best["last_bin"], best["missing_left"] = winner, missing_left if missing_mass else usual_left
+            last_bin = bins[winner]
+            usual_left = feature["usual_bin"] <= last_bin if feature["usual_bin"] >= 0 else larger_left
+            best["last_bin"], best["missing_left"] = last_bin, missing_left if missing_mass else usual_left
 
 
 @helper
@@ -149,6 +153,9 @@ def _try_all(
         np.int64(min(np.ceil(settings["min_hessian"] / settings["hessian_unit"]), 2.0 ** (62 - settings["count_bits"])))
         << settings["count_bits"]
     )
+    for at in range(8):  # Trials that send no row left are never allowed, and fill the last vector.
+        masses[count + at] = 0
+    count = (count + 7) & -8
     for at in range(count):
         left_mass, right_mass = masses[at], node["mass"] - masses[at]
         left, left_gain = leaf_value(gradients[at], left_mass, l2, node, settings)

@@ -21,6 +21,9 @@ FEATURE = np.dtype(
 """A feature's tables lie in `words`. Its entries stand for the codes 0, 1, ..., or if `first_code >= 0`, for
 those listed from there in `codes`. A value below `lowest` is no category."""
 
+_SPLITS_A_RECORD = 1024
+"""A feature with more splits gets several records, or its tables would grow as its splits times its codes."""
+
 
 class CategoryTables(NamedTuple):
     features: Array
@@ -32,7 +35,9 @@ class CategoryTables(NamedTuple):
 def plan_categories(trees: Trees, rules: Rules) -> tuple[CategoryTables, Ints]:
     """The tables, and for each categorical split in turn its bit, counted through all tables."""
     nodes, same_as = _distinct_splits(trees, rules)
-    used, feature, n_splits = np.unique(trees.feature[nodes], return_inverse=True, return_counts=True)
+    tested = trees.feature[nodes].astype(np.int64)
+    share = (np.arange(len(nodes)) - tested.searchsorted(tested)) // _SPLITS_A_RECORD
+    used, feature, n_splits = np.unique(tested << 32 | share, return_inverse=True, return_counts=True)
     sets = trees.categories.take(nodes)
     owner = sets.owner
     codes, n_codes, first_code, position = _number_codes(feature[owner], sets.items, len(used))
@@ -47,7 +52,7 @@ def plan_categories(trees: Trees, rules: Rules) -> tuple[CategoryTables, Ints]:
     np.add.at(words, table + MISSING, bit * (rules.missing_left[nodes] == listed_go_left))
 
     features = np.empty(len(used), FEATURE)
-    features["feature"], features["first_word"], features["n_tables"] = used, first_word[:-1], n_tables
+    features["feature"], features["first_word"], features["n_tables"] = used >> 32, first_word[:-1], n_tables
     features["n_codes"], features["first_code"] = n_codes, first_code
     features["lowest"] = np.nextafter(rules.category_floor, 1)
     tables = CategoryTables(features, ~words if listed_go_left else words, codes)
@@ -71,7 +76,7 @@ def _number_codes(feature: Ints, code: Ints, n_features: int) -> tuple[Ints, Int
     """Give each code its own entry. Only where few of a wide range of codes are listed are the gaps left out."""
     n_codes = np.zeros(n_features, np.int64)
     np.maximum.at(n_codes, feature, code.astype(np.int64) + 1)
-    sparse = n_codes > 4096
+    sparse = n_codes > np.minimum(4096, 512 * np.bincount(feature, minlength=n_features))
     in_sparse = sparse[feature]
     pairs, rank = np.unique(feature[in_sparse] << 32 | code[in_sparse], return_inverse=True)
     first = np.searchsorted(pairs >> 32, np.arange(n_features + 1))
