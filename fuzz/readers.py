@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["treeio"]):
     import treeio
 
 from fuzz.targets import TARGETS
-from fuzz.uses import USES
+from fuzz.uses import USES, is_wide
 
 _MEMORY = 4 << 30
 _USED_ONE_IN = 2
@@ -51,7 +51,7 @@ class Campaign:
         self.counts["loaded"] += 1
         if (choice := zlib.crc32(data) % (_USED_ONE_IN * len(USES))) < len(USES):
             self.counts["used"] += 1
-            list(USES.values())[choice](model)
+            USES["score" if is_wide(model) else list(USES)[choice]](model)
 
     def _keep(self, data: bytes, error: Exception) -> None:
         frames = traceback.extract_tb(error.__traceback__)

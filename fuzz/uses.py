@@ -11,7 +11,12 @@ import treeio
 
 _VALUES = [0, 1, 2, 3, 7, 40, -1, 0.5, -0.5, 2**31, 1e300, np.inf, -np.inf, np.nan]
 _CELLS = 1 << 18
-_NAMED_COLUMNS = 1000
+_WIDE = 1000
+
+
+def is_wide(model: treeio.Model) -> bool:
+    """Such a model takes seconds to write out, however small its file, so it is only scored."""
+    return max(model.ensemble.features.count, model.ensemble.n_outputs) > _WIDE
 
 
 def rows_for(model: treeio.Model, count: int) -> np.ndarray:
@@ -30,9 +35,8 @@ def score(model: treeio.Model) -> None:
 
 def score_labels(model: treeio.Model) -> None:
     features = model.ensemble.features
-    if features.count <= _NAMED_COLUMNS:
-        columns = {features.name(f): [(features.labels.get(f) or [0])[-1], None] for f in range(features.count)}
-        model.predict(columns, threads=1)
+    columns = {features.name(f): [(features.labels.get(f) or [0])[-1], None] for f in range(features.count)}
+    model.predict(columns, threads=1)
 
 
 def explain(model: treeio.Model) -> None:

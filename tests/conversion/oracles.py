@@ -84,7 +84,7 @@ def reordered(frame):
     """The same values under other codes."""
     names = frame.select_dtypes("category").columns
     return frame.assign(
-        **{name: frame[name].cat.reorder_categories(frame[name].cat.categories[::-1]) for name in names}
+        **{name: frame[name].cat.reorder_categories([*frame[name].cat.categories][::-1]) for name in names}
     )
 
 

@@ -289,7 +289,7 @@ def test_ubjson_survives_a_round_trip():
         assert_array_equal(ubjson.decode(ubjson.encode(np.arange(5, dtype=dtype))), np.arange(5))
 
 
-@given(seed=st.integers(0, 1000), conventions=CONVENTIONS, width=st.sampled_from([1, 2]))
+@given(seed=st.integers(0, 1000), conventions=CONVENTIONS, width=st.sampled_from([1, 3]))
 def test_random_trees_give_the_same_margins_in_both_libraries(tmp_path_factory, seed, conventions, width):
     model = treeio.Model(random_ensemble(seed, [6, 1, 9, 3], conventions, n_outputs=3, leaf_width=width))
     rows = oracles.common_rows(model)

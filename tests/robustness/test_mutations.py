@@ -10,11 +10,9 @@ import pytest
 import treeio
 from fuzz.mutation import mutate_bytes
 from fuzz.targets import TARGETS
-from fuzz.uses import USES
+from fuzz.uses import USES, is_wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-_WIDEST = 1000
-"""Models that claim to be wider are slow to write out, and test_limits.py has them."""
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -29,11 +27,10 @@ def test_a_changed_file_is_refused_or_usable(name):
         except treeio.ModelFormatError:
             refused += 1
             continue
-        if max(model.ensemble.features.count, model.ensemble.n_outputs) <= _WIDEST:
-            for use in {"score", next(uses)}:
-                with suppress(treeio.TreeioError):
-                    USES[use](model)
-                    used[use] += 1
+        for use in {"score"} if is_wide(model) else {"score", next(uses)}:
+            with suppress(treeio.TreeioError):
+                USES[use](model)
+                used[use] += 1
 
     assert refused > 100
     assert used.keys() == USES.keys()

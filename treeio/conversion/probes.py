@@ -56,7 +56,7 @@ class Probes:
     def __init__(self, ensemble: Ensemble, domain: Domain) -> None:
         self.ensemble, self.domain = ensemble, domain
         self.trees, self.rules = ensemble.trees, fold(ensemble)
-        self._earlier, self._beside = self._earlier_tests(), self._values_beside_cuts()
+        self._earlier, self._beside = self.trees.earlier_tests(), self._values_beside_cuts()
         split, value, child = self._arrivals(*self._that_arrive(*self._whole_if_categorical(*self._candidates())))
         order = np.argsort(split, kind="stable")
         self.split, self.value = split[order], value[order]
@@ -106,19 +106,6 @@ class Probes:
             dtype = self.ensemble.conventions.input_precision
             values = np.where(values.astype(dtype) == np.array(self.ensemble.missing, dtype), np.nan, values)
         return self.trees.left[splits] + ~goes_left(self.trees, self.rules, splits, values)
-
-    def _earlier_tests(self) -> Ints:
-        """For each split, the node just below the nearest split above it on the same feature, or -1."""
-        trees = self.trees
-        earlier = np.full(trees.n_nodes, -1)
-        split = node = trees.splits
-        while len(split):
-            parent = trees.parent[node]
-            found = (parent >= 0) & (trees.feature[parent] == trees.feature[split])
-            earlier[split[found]] = node[found]
-            climbing = (parent >= 0) & ~found
-            split, node = split[climbing], parent[climbing]
-        return earlier
 
     def _values_beside_cuts(self) -> Floats:
         """Two rows parallel to the nodes, with NaN where there is no numeric split."""

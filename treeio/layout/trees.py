@@ -174,6 +174,18 @@ class Trees(Record):
     def tree_depth(self) -> Ints:
         return self.depth[self.start[1:] - 1]
 
+    def earlier_tests(self) -> Ints:
+        """For each split, the node just below the nearest split above it on the same feature, or -1."""
+        earlier = np.full(self.n_nodes, -1)
+        split = node = self.splits
+        while len(split):
+            parent = self.parent[node]
+            found = (parent >= 0) & (self.feature[parent] == self.feature[split])
+            earlier[split[found]] = node[found]
+            climbing = (parent >= 0) & ~found
+            split, node = split[climbing], parent[climbing]
+        return earlier
+
     def take(self, trees: Ints) -> Self:
         """The given trees, in the given order."""
         sizes = np.diff(self.start)[trees]
