@@ -18,6 +18,9 @@ from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+Int = int | np.signedinteger[Any]
+"""A kernel passes NumPy integers as constants, since numba compiles a callee again for each plain one."""
+
 _KERNEL_IMPORT = re.compile(r"^from (treeio\.(?:runtime|trainer)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

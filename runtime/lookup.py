@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treeio.runtime.simd import LANES, U32, Memory, Value, call, opaque, select, size_of, stack, vector
+from treeio.runtime.simd import LANES, U32, Memory, Value, call, select, size_of, vector
 
 ANY_SIZE = 1 << 31
 OVERREAD = 256
@@ -23,30 +23,23 @@ class Table:
     """A table of 32-bit or 64-bit numbers. Make it outside the loop that uses it, as it loads its registers once."""
 
     def __init__(self, memory: Memory, size: int) -> None:
-        self.memory, self.size = memory, size
+        self.memory = memory
         self.in_registers = size in register_sizes(memory.element)
         words = size_of(memory.element) // 4
         registers = [memory.load(first).view(U32) for first in range(0, size if self.in_registers else 0, LANES)]
         # The low and high words of 64-bit numbers are two tables of their own.
         self.halves = [[r.shuffle(range(word, words * LANES, words)) for r in registers] for word in range(words)]
 
-    def __getitem__(self, index: Value) -> Value:
-        """The bits of an index above the table's size are ignored."""
+    def at(self, words: Memory, field: Any = U32, place: Value | int = 0) -> Value:
+        """Look up a vector of indices that lie in memory, each in one field of a 32-bit word."""
         if not self.in_registers:
-            spilled = opaque(stack(U32, LANES))
-            spilled[0] = index & self.size - 1
-            return self.at(opaque(spilled))
+            indices = words.view(field) + place
+            return vector([self.memory[indices[4 // size_of(field) * lane]] for lane in range(LANES)])
+        index = words.load(0) >> 8 * size_of(field) * place  # A permute ignores the fields above.
         low, *high = (_permute(registers, index) for registers in self.halves)
         if high:
             low = low.shuffle([lane + half for lane in range(LANES) for half in (0, LANES)], *high)
         return low.view(self.memory.element)
-
-    def at(self, words: Memory, field: Any = U32, place: Value | int = 0) -> Value:
-        """Look up indices that lie in memory, each in one field of a 32-bit word."""
-        if self.in_registers:
-            return self[words.load(0) >> 8 * size_of(field) * place]
-        indices = words.view(field) + place
-        return vector([self.memory[indices[4 // size_of(field) * lane]] for lane in range(LANES)])
 
 
 def _permute(registers: list[Value], index: Value) -> Value:

@@ -22,7 +22,7 @@ _LONGEST_CHUNK = 10_000_000
 """Nanoseconds between chances to see Ctrl-C."""
 _CHUNK_CELLS = 1 << 20
 """Bounds the working memory of linear models, which copy their chunk."""
-_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 
 
 class Scorer:
@@ -113,7 +113,7 @@ class Scorer:
 
     def _check(self, rows: Floats, threads: int | None, missing: float | None) -> float:
         """Refuse what a kernel cannot be trusted with, and return the value that stands for missing."""
-        if rows.ndim != 2 or rows.dtype not in _DTYPES:
+        if rows.ndim != 2 or rows.dtype not in DTYPES:
             raise InputError(f"Expected a matrix of float32 or float64, not {rows.ndim}-dimensional {rows.dtype}.")
         if rows.shape[1] != self._width:
             raise InputError(f"The model takes {self._width} features, but the rows have {rows.shape[1]} columns.")

@@ -121,7 +121,8 @@ class Value:
 
     def __abs__(self) -> Value:
         bits = self.view(U32 if self.element == F32 else U64)
-        return (bits & (1 << bits.element.width - 1) - 1).view(self.element)
+        all_but_sign: int = (1 << bits.element.width - 1) - 1
+        return (bits & all_but_sign).view(self.element)
 
     def __bool__(self) -> bool:
         raise TypeError("A Value is known only at run time: use `select` or `branches`.")
@@ -272,13 +273,6 @@ def prefetch(memory: Memory) -> None:
 def current_builder() -> Any:
     """LLVM's own builder, for an instruction that is not wrapped here."""
     return _builder.get()
-
-
-def opaque(memory: Memory) -> Memory:
-    """The same address, hidden from the optimiser so that loads from it stay loads."""
-    kind = memory.pointer.type
-    hidden = _builder.get().asm(ir.FunctionType(kind, [kind]), "", "=r,0", [memory.pointer], side_effect=True)
-    return Memory(hidden, memory.element)
 
 
 def size_of(element: Any) -> int:

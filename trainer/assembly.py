@@ -1,6 +1,7 @@
 """Grown trees to `Trees`, in the conventions of the model that they join."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,11 +42,12 @@ def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Convent
 
 
 def joined(old: Trees, new: Trees) -> Trees:
-    columns = (*NODE_COLUMNS, "value", "output", "weight")
+    names = (*NODE_COLUMNS, "value", "output", "weight")
+    columns: dict[str, Any] = {name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in names}
     sizes = np.append(old.categories.sizes, new.categories.sizes)
     return replace(
         new,
         start=np.append(old.roots, old.n_nodes + new.start),
         categories=Ragged(offsets(sizes), np.append(old.categories.items, new.categories.items)),
-        **{name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in columns},
+        **columns,
     )

@@ -48,7 +48,7 @@ def _quantile_ends(counts: Ints, n_bins: int) -> Ints:
     size = counts.sum() / n_bins
     for _ in range(4):
         common = counts > size
-        size = counts[~common].sum() / max(1, n_bins - np.count_nonzero(common))
+        size = counts[~common].sum() / max(1, n_bins - int(common.sum()))
     weight = np.minimum(counts, size)
     filled = np.cumsum(weight)
     bin_of_value = ((filled - weight / 2) * (n_bins / filled[-1])).astype(np.int64)

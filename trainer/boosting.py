@@ -14,12 +14,12 @@ from treeio.runtime.scorer import Scorer
 from treeio.runtime.threads import count_threads, run_in_chunks
 from treeio.scoring import TableScorer
 from treeio.trainer.assembly import assemble, joined
-from treeio.trainer.examples import Part
+from treeio.trainer.examples import TRAINING, Part
 from treeio.trainer.grower import Grower, Tree
 from treeio.trainer.losses import Loss, custom_loss, loss_for
 from treeio.trainer.metrics import Metric, choose_metrics
 from treeio.trainer.parameters import Parameters
-from treeio.trainer.problem import TRAINING, Problem
+from treeio.trainer.problem import Problem
 from treeio.trainer.refitting import Centre, refit, restore_monotony
 from treeio.trainer.sampling import Sampler
 from treeio.trainer.table import bin_table
@@ -141,7 +141,7 @@ class _Booster:
                 f"In round {len(self._trees) // n_outputs + 1} the gradients are NaN or too large. "
                 "Lower `learning_rate`, raise `l2`, or rescale the target and the weights."
             )
-        return totals.sum(axis=0)  # type: ignore[no-any-return]
+        return totals.sum(axis=0)
 
     def _refit(self, tree: Tree, margins: Floats, centre: Centre) -> None:
         rows, y, weight = self._grower.rows[: tree.nodes["last"][0]], self._training.y, self._training.uneven_weight

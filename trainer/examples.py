@@ -9,6 +9,8 @@ import numpy as np
 
 from treeio.layout.arrays import Array, Floats, Ints
 
+TRAINING = "training"
+
 
 class Examples(NamedTuple):
     X: Any

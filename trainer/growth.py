@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treeio.runtime.jit import helper, lean_kernel
+from treeio.runtime.jit import Int, helper, lean_kernel
 from treeio.trainer import histograms, partition, team
 from treeio.trainer.splits import beats, can_split, leaf_value, search_tile
 from treeio.trainer.state import BUILD, BY_GAIN, BY_LEVEL, GRADIENT, MASS, PLACE_ROWS, SEARCH, SORT_ROWS, State
@@ -13,7 +13,7 @@ _ROWS_A_PART = 2048
 
 
 @lean_kernel
-def grow(state: State, n_learnt: int) -> int:
+def grow(state: State, n_learnt: int) -> Int:
     """Grow a tree on the first `n_learnt` of `state.rows`, and return how many nodes it has."""
     nodes, settings, root = state.nodes, state.settings[0], state.nodes[0]
     root["left"], root["depth"], root["histogram"] = -1, 0, -1
@@ -64,7 +64,7 @@ def _take_tasks(state: State) -> None:
 
 
 @helper
-def _run(state: State, kind: int, n_tasks: int) -> None:
+def _run(state: State, kind: Int, n_tasks: int) -> None:
     state.job[0]["kind"] = kind
     team.post(state.board, n_tasks)
     _take_tasks(state)
@@ -72,7 +72,7 @@ def _run(state: State, kind: int, n_tasks: int) -> None:
 
 
 @lean_kernel
-def _study(state: State, index: int, sibling: int, n_waiting: int) -> int:
+def _study(state: State, index: Int, sibling: Int, n_waiting: Int) -> Int:
     """Build a node's histogram and find its best split, and its sibling's. Returns how many leaves now wait."""
     job, settings, node = state.job[0], state.settings[0], state.nodes[index]
     node["histogram"] = _free_slot(state)
@@ -119,14 +119,14 @@ def _free_slot(state: State) -> int:
 
 
 @helper
-def _release(state: State, index: int) -> None:
+def _release(state: State, index: Int) -> None:
     node = state.nodes[index]
     if node["histogram"] >= 0:
         state.in_use[node["histogram"]], node["histogram"] = False, -1
 
 
 @helper
-def _next_to_split(state: State, n_waiting: int) -> int:
+def _next_to_split(state: State, n_waiting: Int) -> int:
     """Where every split will be made anyway, the newest leaf goes first, as its rows are still in the cache."""
     waiting, priority, chosen = state.waiting, state.settings[0]["priority"], n_waiting - 1
     for at in range(n_waiting - 1 if priority in (BY_GAIN, BY_LEVEL) else 0):
@@ -140,7 +140,7 @@ def _next_to_split(state: State, n_waiting: int) -> int:
 
 
 @helper
-def _split(state: State, index: int, first_child: int) -> None:
+def _split(state: State, index: Int, first_child: Int) -> None:
     job, parent, split = state.job[0], state.nodes[index], state.splits[index]
     parts = max(1, min(state.settings[0]["threads"], (parent["last"] - parent["first"]) // _ROWS_A_PART))
     n_tasks = 2 * parts if parent["last_rider"] > parent["first_rider"] else parts

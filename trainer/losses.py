@@ -120,7 +120,7 @@ def _logistic(y: Array, margins: Floats) -> Derivatives:
 
 
 def _softmax(y: Array, margins: Floats) -> Derivatives:
-    probability = margins.astype(np.float32)
+    probability: Floats = margins.astype(np.float32)
     probability -= probability.max(axis=0)
     probability = np.exp(probability, out=probability) / probability.sum(axis=0)
     n_classes = len(margins)

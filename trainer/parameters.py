@@ -85,8 +85,8 @@ class Parameters:
                 self._check(name, Integral, least, most)
         for name in "min_hessian", "min_gain", "l1", "l2", "category_smoothing":
             self._check(name, Real, 0, math.inf)
-        for name, most in ("learning_rate", math.inf), ("huber_delta", math.inf), ("row_share", 1), ("column_share", 1):
-            self._check(name, Real, 0, most, above=True)
+        for name in "learning_rate", "huber_delta", "row_share", "column_share":
+            self._check(name, Real, 0, 1 if name.endswith("share") else math.inf, above=True)
         self._check("tweedie_power", Real, 1, 2, above=True, below=True)
         if self.growth not in ("leaf", "depth"):
             raise InputError(f'`growth` must be "leaf" or "depth", not {self.growth!r}.')

@@ -63,7 +63,7 @@ def _pull_pairs(
             score[at], gain[at] = margins[rows[at]] - best, gains[rows[at]]
             odds[at], gradient[at], hessian[at] = np.exp(max(score[at], np.float32(-80))), 0, 0
             spread |= score[at] != 0
-        closeness, total = np.float32(0.01 if spread else 1), 0.0
+        closeness, total = np.float32(0.01 if spread else 1), np.float32(0)
         for high in range(min(_TOP, count - 1)):
             for low in range(np.uint64(high + 1), np.uint64(count)):  # Kept apart from the sums, so that it vectorises.
                 gap = gain[high] - gain[low]

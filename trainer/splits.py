@@ -3,7 +3,7 @@
 import numpy as np
 
 from treeio.layout.arrays import Floats, Ints
-from treeio.runtime.jit import helper, lean_kernel
+from treeio.runtime.jit import Int, helper, lean_kernel
 from treeio.trainer.state import COLUMN_CELLS, GRADIENT, MASS, State
 
 SUMS = 4
@@ -144,7 +144,7 @@ def _sort_categories(cells: Ints, feature: np.void, settings: np.void, min_rows:
 
 @lean_kernel
 def _try_all(
-    sums: Ints, count: int, feature: np.void, node: np.void, settings: np.void, l2: float, min_rows: int, best: np.void
+    sums: Ints, count: Int, feature: np.void, node: np.void, settings: np.void, l2: float, min_rows: int, best: np.void
 ) -> int:
     """Weigh every trial. If one beats `best`, enter it there and return its position, and otherwise return -1."""
     gradients, masses, gain_bits = sums[GRADIENT], sums[MASS], sums[_GAIN]

@@ -40,7 +40,7 @@ SETTINGS = _record(
 BY_GAIN, BY_LEVEL, ANY_ORDER = range(3)
 
 JOB = _record("kind node sibling parts")
-BUILD, SEARCH, SORT_ROWS, PLACE_ROWS = np.arange(4)  # Numba would compile a callee again for each plain int.
+BUILD, SEARCH, SORT_ROWS, PLACE_ROWS = np.arange(4)
 
 
 class State(NamedTuple):

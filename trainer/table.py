@@ -40,7 +40,7 @@ def bin_table(parts: list[Any], model: Ensemble, max_bins: int, seed: int, threa
         bins, sparse = _bin_sparse(parts, model, categorical, max_bins)
         dense, columns = np.zeros(0, np.int64), np.zeros((0, sum(part.shape[0] for part in parts)), np.uint8)
 
-    places = [(number, column, 0, -1) for column, number in enumerate(dense)]
+    places = [(number, column, 0, -1) for column, number in enumerate(dense.tolist())]
     bundles = bundle([feature for feature in sparse if len(feature.rows)], columns.shape[1])
     for column, shared in enumerate(bundles, len(dense)):
         places += [(feature.number, column, first, feature.usual_bin) for feature, first in shared.members]
@@ -49,7 +49,7 @@ def bin_table(parts: list[Any], model: Ensemble, max_bins: int, seed: int, threa
     if not places:  # Every feature is constant. The kernels still need a column to count the rows in.
         places, columns = [(0, 0, 0, -1)], np.zeros((1, columns.shape[1]), np.uint8)
     features = np.zeros(len(places), FEATURE)
-    features["number"], features["column"], features["first_bin"], features["usual_bin"] = np.transpose(places)
+    features["number"], features["column"], features["first_bin"], features["usual_bin"] = np.array(places).T
     features["n_values"], features["categorical"] = bins.n_values[features["number"]], categorical[features["number"]]
     return BinnedTable(bins, features, columns)
 

@@ -80,4 +80,4 @@ def class_numbers(y: Array, classes: tuple[Label, ...]) -> Ints:
 
 
 def _is_missing(values: Array) -> Bools:
-    return np.equal(values, None) if values.dtype == object else np.not_equal(values, values)  # type: ignore[call-overload,no-any-return]
+    return np.array([value is None for value in values], bool) if values.dtype == object else values != values
