@@ -48,7 +48,7 @@ class Grower:
         return self._state.rows
 
     def grow(self, gradients: Floats, totals: Floats, rows: Array, n_learnt: int, allowed: Bools) -> Tree:
-        """Learn from the first `n_learnt` rows. `totals` bounds the sums of the gradients' sizes and of the hessians."""
+        """Learn from the first `n_learnt` rows. `totals` bounds the sums of gradient sizes and of hessians."""
         state = self._state._replace(gradients=gradients)
         state.rows[:], state.allowed[:] = rows, allowed[state.features["number"]]
         settings, count_bits = state.settings[0], n_learnt.bit_length()
@@ -63,7 +63,7 @@ class Grower:
             if member:
                 return assist(state)
             try:
-                n_nodes = grow(state, n_learnt)
+                n_nodes = int(grow(state, n_learnt))
             finally:
                 team.dismiss(state.board)
 
