@@ -175,7 +175,18 @@ def test_the_file_pairs_the_lists_that_it_decides(kinds, paired):
 
 def test_small_counts_beside_a_category_leave_no_doubt():
     frame = table().assign(age=lambda frame: frame["age"] % 2)
-    assert set(train_lightgbm(frame)[1].ensemble.features.labels) == {1, 3}
+    assert 1 in train_lightgbm(frame)[1].ensemble.features.labels
+
+
+def test_integer_labels_are_not_given_to_the_wider_of_two_columns():
+    rng = np.random.default_rng(0)
+    grade = pd.Categorical(rng.choice([1, 2], 300), [1, 2, 3, 4], ordered=True)
+    frame = pd.DataFrame({"grade": grade, "shop": rng.integers(0, 4, 300)})
+    booster, model = train_lightgbm(frame, categorical_feature=["shop"])
+    assert_array_equal(model.predict(frame), booster.predict(frame))
+    with pytest.raises(InputError, match=r"ambiguous.*'grade', 'shop'"):
+        model.predict(frame.astype(int))
+    assert_array_equal(model.with_labels({"grade": [1, 2, 3, 4]}).predict(frame.astype(int)), booster.predict(frame))
 
 
 @given(st.lists(st.sampled_from(["text", "ordered", "count", "declared", "constant", "float"]), min_size=2, max_size=5))

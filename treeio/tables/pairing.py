@@ -7,7 +7,7 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.layout import Features, Label, LabelList
 from treeio.layout.arrays import Ints
-from treeio.tables.cells import as_number, is_missing, listing
+from treeio.tables.cells import as_number, is_missing, listing, plain
 from treeio.tables.codebook import Codebook
 from treeio.tables.columns import Column, Factor, factorize
 
@@ -85,15 +85,20 @@ def _held(column: Column) -> list[object]:
 
 
 def _possible(unpaired: LabelList, held: Mapping[int, list[object]], labelled: set[int]) -> Ints:
-    """Text labels cannot belong to a column of numbers, unless those numbers spell them."""
+    """Text labels cannot belong to a column of numbers, unless those numbers spell them, nor numbers to booleans."""
     if not any(isinstance(label, str) for label in unpaired.labels):
-        return np.array(unpaired.candidates, np.int64)
+        takes_booleans = set(unpaired.labels) <= {False, True}
+        return np.array([f for f in unpaired.candidates if takes_booleans or not _are_booleans(held[f])], np.int64)
     codebook = Codebook(unpaired.labels)
 
     def could_own(values: list[object]) -> bool:
         return all(map(is_missing, values)) or any(codebook.knows(value) for value in values)
 
     return np.array([f for f in unpaired.candidates if f in labelled or could_own(held[f])], np.int64)
+
+
+def _are_booleans(values: list[object]) -> bool:
+    return bool(values) and all(plain(str(value)) in ("true", "false") for value in values)
 
 
 def _ambiguous(features: Features, owners: list[int], lists: list[tuple[Label, ...]]) -> InputError:

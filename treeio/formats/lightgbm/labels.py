@@ -12,6 +12,7 @@ import numpy as np
 from treeio.errors import ModelFormatError
 from treeio.layout import Label, LabelList
 from treeio.layout.arrays import Bools, Floats, Ints
+from treeio.tables.cells import as_number
 from treeio.tables.pairing import Labels, narrow, settle
 
 _MOST_PAIRS = 20_000_000
@@ -38,8 +39,10 @@ def pair_labels(lists: Any, infos: list[str]) -> tuple[Labels, tuple[LabelList, 
     if possible is None:  # The lists are not this model's, so text is refused as for a file without any.
         return {}, ()
     categorical = np.array([is_categorical(info) for info in infos])
-    likely = narrow([_likely(features, categorical, highest - lowest) for features in possible])
-    return settle(lists, likely or possible)
+    likely = narrow([_likely(features, categorical, highest - lowest) for features in possible]) or possible
+    # A table refuses text in the wrong column but would score numbers there, so those need to be certain.
+    kept = [likely[i] if None in map(as_number, labels) else possible[i] for i, labels in enumerate(lists)]
+    return settle(lists, narrow(kept) or possible)
 
 
 def _code_range(info: str) -> tuple[float, float]:
