@@ -2,7 +2,6 @@
 
 import re
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from benchmarks.timing import clock
 
 LEARNING_RATE, L2, MIN_ROWS, BINS, QUANTILE, QUERY_SIZE = 0.1, 1.0, 20, 255, 0.9, 25
 
@@ -159,11 +160,11 @@ TRAINERS: dict[str, Callable[[Job, int], Predict]] = {
 def _measure_alone(name: str, folder: str, rounds: str) -> None:
     """Train on the arrays in a folder, and print the seconds taken and this process's peak memory in MB."""
     job = Job(np.load(Path(folder, "X.npy")), np.load(Path(folder, "y.npy")), rounds=int(rounds))
-    start = time.perf_counter()
+    start = clock()
     TRAINERS[name](job, 2)
     # `getrusage` would count the parent's memory too.
     [peak] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(time.perf_counter() - start, int(peak) * 1024 / 1e6)
+    print(clock() - start, int(peak) * 1024 / 1e6)
 
 
 if __name__ == "__main__":

@@ -24,8 +24,6 @@ from benchmarks.trainers import QUANTILE, QUERY_SIZE, TRAINERS, Job, Predict, Un
 SEEDS, MOST_ROWS_FOR_ACCURACY = 5, 100_000
 SLOW_SECONDS = 0.5
 """A run that takes longer than this is timed once."""
-CLOSE_LOSS = 1.25
-"""A peer whose loss is this many times LightGBM's has not done the same job, so it cannot be the fastest."""
 
 Table = tuple[Any, np.ndarray]
 
@@ -153,11 +151,10 @@ def time_rows(cases: Sequence[Case], threads: int) -> Iterator[list[str]]:
     ratios = []
     for case in cases:
         seconds, losses = time_job(case.job(), threads)
-        sound = {name for name in losses if losses[name] <= CLOSE_LOSS * losses["LightGBM"]}
-        assert "treeio" in sound, f"{case}: {losses}"
-        ratios.append(min(seconds[name] for name in sound - {"treeio"}) / seconds["treeio"])
-        cells = {name: duration(seconds[name]) + ("" if name in sound else " †") for name in seconds}
-        yield [str(case), *(cells.get(name, "") for name in TRAINERS), ratio(ratios[-1])]
+        assert losses["treeio"] <= 1.1 * losses["LightGBM"], f"{case}: {losses}"
+        ratios.append(min(seconds[name] for name in seconds if name != "treeio") / seconds["treeio"])
+        cells = (duration(seconds[name]) if name in seconds else "unsupported" for name in TRAINERS)
+        yield [str(case), *cells, ratio(ratios[-1])]
     yield ["Geometric mean", *[""] * len(TRAINERS), mean_ratio(ratios)]
 
 
@@ -186,7 +183,6 @@ def report_time(cases: Sequence[Case], thread_counts: Sequence[int]) -> None:
     for threads in thread_counts if (timed := [case for case in cases if case.timed]) else []:
         title = f"Training on {threads} thread{'s' * (threads > 1)}, binning included"
         print_table(title, ["Table", *TRAINERS, "Fastest peer / treeio"], time_rows(timed, threads))
-    print(f"\n† Not counted, as its training loss is over {CLOSE_LOSS} times LightGBM's. An empty cell is unsupported.")
 
 
 def report_memory() -> None:
