@@ -10,14 +10,12 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Array, Floats, Ints
-from treeio.runtime.scorer import Scorer
+from treeio.runtime.scorer import DTYPES, Scorer
 from treeio.runtime.threads import count_threads, run_in_chunks
 from treeio.tables.encoder import Encoded, Encoder
 from treeio.tables.frames import is_sparse
 from treeio.tables.one_row import RowEncoder
 from treeio.tables.unseen import Unseen, check_unseen
-
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class TableScorer:
@@ -42,7 +40,7 @@ class TableScorer:
             check_unseen(unseen)
         # One row takes microseconds, so its usual forms skip everything below.
         if type(table) is self._direct_array:
-            if (dtype := table.dtype) is _FLOAT32 or dtype is _FLOAT64:
+            if table.dtype in DTYPES:
                 if table.ndim == 2:
                     return self._scorer.predict(table, margin, threads, missing, base_margin)
                 if table.ndim == 1 and len(table):

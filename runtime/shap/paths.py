@@ -27,16 +27,8 @@ class Paths:
     @cached_property
     def earlier(self) -> Ints:
         """For a split, the last edge above it that tests the same feature, or else the root."""
-        trees = self.trees
-        earlier = trees.roots[trees.tree]
-        split = edge = trees.splits
-        while len(split):
-            above = trees.parent[edge]
-            found = (above >= 0) & (trees.feature[above] == trees.feature[split])
-            earlier[split[found]] = edge[found]
-            climbing = (above >= 0) & ~found
-            split, edge = split[climbing], above[climbing]
-        return earlier
+        earlier = self.trees.earlier_tests()
+        return np.where(earlier < 0, self.trees.roots[self.trees.tree], earlier)
 
     @cached_property
     def share(self) -> Floats:

@@ -13,16 +13,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import psycopg
-import pytest
+
+from tests.programs import program
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-
-
-def program(name, *folders):
-    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
-    if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return Path(found)
 
 
 def onnx_session(data):

@@ -1,5 +1,3 @@
-import os
-import shutil
 import sys
 
 import pandas as pd
@@ -8,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import treeio
 from tests.corpus import case
+from tests.programs import program
 from tests.tables.models import nameless, table, trained
 
 ROWS = table(300, seed=3).reset_index(names="id")
@@ -16,8 +15,7 @@ ROWS = table(300, seed=3).reset_index(names="id")
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     sql = pytest.importorskip("pyspark.sql")
-    if not shutil.which("java") and "CI" not in os.environ:
-        pytest.skip("Spark needs Java")
+    program("java")
     folder = str(tmp_path_factory.mktemp("spark"))
     settings = {
         "spark.master": "local[1]",

@@ -43,10 +43,10 @@ def dump(
     loaded, numbers = load_labelled(model, labels), None if trees is None else _tree_numbers(trees)
     if chosen == "nodes":
         from treeio.inspection.nodes import for_spreadsheet
-        from treeio.tables.writing import write_results
+        from treeio.tables.writing import is_parquet, write_results
 
         table = loaded.nodes(numbers, depth)
-        write_results(output, [table if output and output.suffix.lower() == ".parquet" else for_spreadsheet(table)])
+        write_results(output, [table if is_parquet(output) else for_spreadsheet(table)])
     else:
         write(output, dump_pieces(loaded.ensemble, chosen, numbers, depth))
 

@@ -1,6 +1,5 @@
 """`treeio explain`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,15 @@ import typer
 
 from treeio.cli.options import ModelArgument, OutputOption, RoundsOption, ThreadsOption, parse_rounds
 from treeio.cli.progress import announce_compiling, tracked
-from treeio.cli.table_options import DataArgument, KeepOption, LabelsOption, MissingOption, UnseenOption, load_labelled
+from treeio.cli.table_options import (
+    DataArgument,
+    KeepOption,
+    LabelsOption,
+    MissingOption,
+    UnseenOption,
+    limit_polars,
+    load_labelled,
+)
 from treeio.errors import InputError
 from treeio.files import refuse_overwriting
 
@@ -45,16 +52,15 @@ def explain(
     """
     refuse_overwriting(output, model, data, background, labels)
     groups = _parse_groups(group or [])
-    if threads:
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    limit_polars(threads)
     from treeio.explanation.streaming import explain_batches
     from treeio.explanation.units import margin_unit
     from treeio.tables.reading import read_batches, read_table
-    from treeio.tables.writing import write_results
+    from treeio.tables.writing import is_parquet, write_results
 
     ensemble = load_labelled(model, labels).ensemble.up_to(parse_rounds(rounds))
     announce_compiling()
-    batches = read_batches(data, ensemble, keep or (), unseen, missing=missing)
+    batches = read_batches(data, ensemble, keep or (), unseen, missing=missing, threads=threads)
     frames = explain_batches(
         ensemble,
         tracked(batches, "Explaining", output is not None or not sys.stdout.isatty()),
@@ -64,7 +70,7 @@ def explain(
         threads=threads,
         missing=missing,
         unseen=unseen,
-        for_spreadsheet=output is None or output.suffix.lower() not in (".parquet", ".pq"),
+        for_spreadsheet=not is_parquet(output),
     )
     write_results(output, frames)
     print(f"treeio: contributions are in {margin_unit(ensemble)}.", file=sys.stderr)

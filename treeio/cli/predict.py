@@ -58,9 +58,7 @@ def predict(
             return batch.beside(leaf_columns(loaded.predict_leaves(batch.rows, count, threads, missing=missing)))
         scores = loaded.predict(batch.rows, margin, count, threads, missing=missing, base_margin=batch.base_margin)
         results = pl.DataFrame(prediction_columns(loaded.ensemble, scores, margin))
-        if pl.String in results.dtypes and not is_parquet(output):
-            results = results.with_columns(without_formulas(pl.col(pl.String)))
-        return batch.beside(results.to_dict())
+        return batch.beside((results if is_parquet(output) else without_formulas(results)).to_dict())
 
     batches = read_batches(
         data, loaded.ensemble, keep or (), unseen, missing=missing, base_margin=base_margin or (), threads=threads

@@ -14,11 +14,12 @@ from treeio.explanation.units import margin_unit, output_names, prediction_unit
 from treeio.layout import Ensemble, Features, Label, Link
 from treeio.layout.arrays import Floats
 from treeio.runtime.scorer import Scorer
-from treeio.tables.cells import as_number, listing
+from treeio.tables.cells import as_number
 from treeio.tables.coding import no_labels
 from treeio.tables.encoder import Encoded, Encoder
 from treeio.tables.labels import find_feature
 from treeio.tables.unseen import Unseen
+from treeio.wording import quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -124,7 +125,7 @@ def _given_grid(features: Features, column: int, grid: Iterable[Any]) -> tuple[t
         try:
             return shown, np.array([codebook[value] for value in shown])
         except (KeyError, TypeError) as error:
-            known = f"{features.name(column)!r}: {listing(codebook.labels)}"
+            known = f"{features.name(column)!r}: {quoted(codebook.labels)}"
             raise InputError(f"The grid holds {error}, which is not among the labels of {known}.") from error
     numbers = [as_number(value) for value in shown]
     if None in numbers:

@@ -13,6 +13,7 @@ from treeio.layout import Ensemble
 from treeio.tables.encoder import Encoder
 from treeio.tables.reading import Batch
 from treeio.tables.unseen import Unseen
+from treeio.tables.writing import without_formulas
 
 _CELLS_AT_ONCE = 1 << 21
 
@@ -45,12 +46,5 @@ def explain_batches(
             if ensemble.n_outputs > 1:
                 kept = kept[frame["row"]] if kept.width else kept
                 frame = frame.with_columns(pl.col("row") + done)
-            yield replace(batch, kept=kept).beside((_without_formulas(frame) if for_spreadsheet else frame).to_dict())
+            yield replace(batch, kept=kept).beside((without_formulas(frame) if for_spreadsheet else frame).to_dict())
             done += len(rows)
-
-
-def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
-    """Put a quote before each name or label that a spreadsheet would run. A negative number stays as it is."""
-    text = pl.col(pl.String)
-    is_formula = text.str.contains(r"^[=+@\t\r-]") & text.cast(pl.Float64, strict=False).is_null()
-    return frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())

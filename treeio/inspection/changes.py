@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from treeio.inspection.meaning import describe_formula, describe_output, describe_source
-from treeio.inspection.text import listing, rounded, vector
+from treeio.inspection.text import rounded, vector
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Ints
+from treeio.wording import listing
 
 
 class Change(NamedTuple):

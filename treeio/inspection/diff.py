@@ -11,9 +11,10 @@ from treeio.inspection.changes import Change, feature_changes, match_features, m
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.importance import Importance
 from treeio.inspection.lineage import find_lineage
-from treeio.inspection.text import percent, plain, shortened
+from treeio.inspection.text import percent, plain
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Ints
+from treeio.wording import shortened
 
 SHOWN_SHIFTS = 10
 SMALLEST_SHOWN_SHIFT = 0.0005

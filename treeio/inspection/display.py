@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from treeio.inspection.text import json_text, printable
+from treeio.inspection.text import json_text
+from treeio.wording import printable
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -6,11 +6,12 @@ import numpy as np
 
 from treeio.errors import InputError
 from treeio.inspection.excerpt import Excerpt, TreeChoice
-from treeio.inspection.meaning import describe_formula, describe_source, describe_task, output_names
+from treeio.inspection.meaning import describe_formula, describe_source, describe_task, output_titles
 from treeio.inspection.phrases import Phrases
-from treeio.inspection.text import exact, json_text, plain, printable
+from treeio.inspection.text import exact, json_text, plain
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Ints
+from treeio.wording import printable
 
 MOST_INDENTS = 40
 """Deeper lines give their depth as a number, or a long chain's text would grow with the square of its length."""
@@ -127,7 +128,7 @@ def _preamble(ensemble: Ensemble, comment: str) -> str:
         lines.append(f"{ensemble.missing} is read as missing")
     if ensemble.coefficients is not None:
         names = [*map(ensemble.features.name, range(ensemble.features.count)), "bias"]
-        for output, column in zip(output_names(ensemble), ensemble.coefficients.T, strict=True):
+        for output, column in zip(output_titles(ensemble), ensemble.coefficients.T, strict=True):
             terms = zip(names, exact(column, conventions.sum_precision), strict=True)
             lines += [f"coefficients of {output}", *(f"  {name}: {coefficient}" for name, coefficient in terms)]
     return "".join(f"{comment} {printable(line)}\n" for line in lines)

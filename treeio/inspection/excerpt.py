@@ -7,11 +7,12 @@ from numbers import Integral
 import numpy as np
 
 from treeio.errors import InputError
-from treeio.inspection.meaning import output_names
+from treeio.inspection.meaning import output_titles
 from treeio.inspection.paths import preorder
-from treeio.inspection.text import counted, exact, printable
+from treeio.inspection.text import counted, exact
 from treeio.layout import Ensemble, limits
 from treeio.layout.arrays import Ints
+from treeio.wording import printable
 
 TreeChoice = int | Iterable[int] | None
 
@@ -33,7 +34,7 @@ class Excerpt:
         self.is_end = self.trees.is_leaf | (self.trees.depth == self.depth)
         """Whether nothing is shown below the node."""
         self._used_rounds = whole.count_rounds()
-        self._outputs = output_names(whole)
+        self._outputs = output_titles(whole)
 
     def depth_first(self) -> Ints:
         order = preorder(self.trees)

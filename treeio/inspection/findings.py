@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeio.inspection.paths import unreachable_branches
-from treeio.inspection.text import counted, listing
+from treeio.inspection.text import counted
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, SplitKind, Task
+from treeio.wording import listing
 
 SUSPECT_CATEGORIES, MANY_CATEGORIES, VERY_MANY_CATEGORIES = 30, 200, 1000
 """The more categories a feature has, the less else is needed to take it for an ID."""

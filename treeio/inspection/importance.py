@@ -10,9 +10,10 @@ from treeio.errors import InputError
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import whole_number
 from treeio.inspection.paths import earlier_branches
-from treeio.inspection.text import counted, percent, plain, rounded, shortened
+from treeio.inspection.text import counted, percent, plain, rounded
 from treeio.layout import Ensemble, Trees
 from treeio.layout.arrays import Array, Floats, Ints
+from treeio.wording import shortened
 
 if TYPE_CHECKING:
     import polars as pl

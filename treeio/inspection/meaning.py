@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from treeio.inspection.text import counted, listing, rounded, vector
+from treeio.explanation.units import output_names
+from treeio.inspection.text import counted, rounded, vector
 from treeio.layout import Ensemble, Link, Task
+from treeio.wording import listing
 
 _TARGETS = {
     "squared_error": "the target's mean",
@@ -88,11 +90,11 @@ def describe_base(ensemble: Ensemble) -> str:
     return text if margin.any() or not len(ensemble.trees) else f"{text} (the first trees may hold a starting score)"
 
 
-def output_names(ensemble: Ensemble) -> list[str]:
+def output_titles(ensemble: Ensemble) -> list[str]:
     """What each margin stands for."""
-    objective, outputs = ensemble.objective, range(ensemble.n_outputs)
+    objective, outputs = ensemble.objective, output_names(ensemble)
     if objective.task is Task.MULTICLASS:
-        return [f"class {label}" for label in ensemble.classes or outputs]
+        return [f"class {label}" for label in outputs]
     if len(levels := _levels(ensemble)) == len(outputs):
         return [f"{objective.loss} {level}" for level in levels]
     return [f"output {output}" for output in outputs]

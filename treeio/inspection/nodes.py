@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 
 from treeio.inspection.excerpt import Excerpt, TreeChoice
-from treeio.inspection.text import json_text, plain, printable
+from treeio.inspection.text import json_text, plain
 from treeio.layout import Ensemble, Ragged, SplitKind, fold
 from treeio.layout.arrays import Array, Bools, Ints, offsets
+from treeio.tables.writing import without_formulas
+from treeio.wording import printable
 
 
 def node_table(ensemble: Ensemble, trees: TreeChoice = None, depth: int | None = None) -> pl.DataFrame:
@@ -26,7 +28,7 @@ def for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
         if column.dtype.is_nested()
     ]
     names = {name: printable(name) for name in table["feature"].drop_nulls().unique()}
-    return table.with_columns(*lists, pl.col("feature").replace(names).str.replace(r"^([=+@-])", "'$1"))
+    return without_formulas(table.with_columns(*lists, pl.col("feature").replace(names)))
 
 
 def _position(excerpt: Excerpt) -> dict[str, pl.Series]:

@@ -64,16 +64,8 @@ class Branches:
 
 def earlier_branches(trees: Trees) -> Ints:
     """For each node, the nearest one above it whose branch asks about the same feature, or else itself."""
-    earlier = np.arange(trees.n_nodes)
-    splits = above = trees.splits[trees.parent[trees.splits] >= 0]
-    while len(splits):
-        parent = trees.parent[above]
-        same = trees.feature[parent] == trees.feature[splits]
-        left = trees.left[splits[same]]
-        earlier[left] = earlier[left + 1] = above[same]
-        searching = ~same & (trees.parent[parent] >= 0)
-        splits, above = splits[searching], parent[searching]
-    return earlier
+    earlier = trees.earlier_tests()[trees.parent]
+    return np.where((earlier < 0) | (trees.parent < 0), np.arange(trees.n_nodes), earlier)
 
 
 def preorder(trees: Trees, swapped: Bools | None = None) -> Ints:

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from treeio.inspection.paths import Branches, earlier_branches
-from treeio.inspection.text import exact, printable, rounded, shortened, threshold_text, vector
+from treeio.inspection.text import exact, rounded, threshold_text, vector
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Array, Bools, Floats, Ints
+from treeio.wording import printable, shortened
 
 Membership = tuple[Literal["in", "not in"], set[int]]
 

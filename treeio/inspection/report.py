@@ -18,9 +18,10 @@ from treeio.inspection.importance import TREE_MEASURES
 from treeio.inspection.meaning import describe_output, describe_source, describe_task
 from treeio.inspection.phrases import Phrases, code_text
 from treeio.inspection.summary import Summary
-from treeio.inspection.text import counted, percent, printable, rounded, threshold_text
+from treeio.inspection.text import counted, percent, rounded, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble
+from treeio.wording import printable
 
 MOST_FEATURES, MOST_CHARTS, MOST_NODES, MOST_ROWS = 1000, 48, 500_000, 2000
 """The page leaves out what lies beyond these, and says so."""

@@ -12,10 +12,11 @@ from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.findings import find_concerns, find_gaps
 from treeio.inspection.importance import Importance
 from treeio.inspection.meaning import describe_base, describe_formula, describe_output, describe_source, describe_task
-from treeio.inspection.text import counted, listing, percent, plain, rounded, shortened, threshold_text
+from treeio.inspection.text import counted, percent, plain, rounded, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Ints
+from treeio.wording import listing, shortened
 
 LEADING_PARAMETERS = (
     *("boosting", "learning_rate", "eta", "num_iterations", "n_estimators", "rounds", "max_depth", "num_leaves"),

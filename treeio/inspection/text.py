@@ -1,38 +1,23 @@
-"""Names, numbers and lists as text that is safe to print."""
+"""Numbers as text, for reading or to be read back."""
 
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import orjson
 
 from treeio.layout.arrays import Floats
+from treeio.wording import listing
 
 NEAR_ZERO = 1e-19
 """Wider than any source's zero band, so a threshold within it only parts zero from its neighbours."""
 
 
-def printable(text: object) -> str:
-    """The text with its control characters spelled out, so that it cannot steer a terminal or start a line."""
-    text = str(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
-
-
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
-
-
-def listing(items: Sequence[object], most: int = 8) -> str:
-    """The first few items, and how many were left out."""
-    shown = ", ".join(shortened(str(item), 60) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def rounded(value: float, digits: int = 6, style: str = "") -> str:

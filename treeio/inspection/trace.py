@@ -10,14 +10,15 @@ from treeio.errors import InputError
 from treeio.explanation.rows import mark_missing, with_table_labels
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import Excerpt, whole_number
-from treeio.inspection.meaning import describe_output, output_names
+from treeio.inspection.meaning import describe_output, output_titles
 from treeio.inspection.paths import path_to
 from treeio.inspection.phrases import Phrases, code_text
-from treeio.inspection.text import exact, listing, plain, shortened, vector
+from treeio.inspection.text import exact, plain, vector
 from treeio.layout import Ensemble, Features, Label, Rules, fold
 from treeio.layout.arrays import Floats, Ints
 from treeio.layout.routing import reached_leaves
 from treeio.tables.encoder import Encoder
+from treeio.wording import listing, shortened
 
 SHOWN_ROUNDS = 20
 
@@ -112,7 +113,7 @@ class Trace(Result):
                 shown, np.roll(shown, 1), margins, np.roll(margins, 1, axis=0), predictions, strict=True
             )
         ]
-        outputs = f" The outputs are {listing(output_names(self._ensemble), 6)}." if margins.shape[1] > 1 else ""
+        outputs = f" The outputs are {listing(output_titles(self._ensemble), 6)}." if margins.shape[1] > 1 else ""
         return Section(
             "Running score",
             table=Table(["round", "adds", "margin", "prediction"], rows, ">>>>"),

@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike
 from treeio.errors import InputError
 from treeio.layout import Features
 from treeio.layout.arrays import Floats, Ints
-from treeio.tables.cells import as_number, is_missing, listing
+from treeio.tables.cells import as_number, is_missing
 from treeio.tables.codebook import Codebook
 from treeio.tables.columns import Factor
 from treeio.tables.unseen import Tally
+from treeio.wording import quoted
 
 
 class CellError(InputError):
@@ -59,8 +60,8 @@ def codes_of(name: str, column: Factor, codebook: Codebook, tally: Tally, missin
         if labels := [column.values[i] for i in unseen]:
             if np.isnan(codes).all() and all(isinstance(v, int | float) for v in labels) and not codebook.takes_numbers:
                 raise InputError(
-                    f"Column {name!r} holds numbers ({listing(labels, 3)}), but its labels are text "
-                    f"({listing(codebook.labels, 3)}). Give the labels, or pass codes in a NumPy array."
+                    f"Column {name!r} holds numbers ({quoted(labels, 3)}), but its labels are text "
+                    f"({quoted(codebook.labels, 3)}). Give the labels, or pass codes in a NumPy array."
                 )
             tally.add(name, labels, int(counts[unseen].sum()))
     return Lookup(codes, column.index)

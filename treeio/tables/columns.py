@@ -43,6 +43,10 @@ class Table:
     floats: Callable[[list[int]], Floats | None] = lambda _: None
     """The given columns as one matrix, where they are plain numbers and that is quicker than taking each."""
 
+    def select(self, positions: Sequence[int]) -> "Table":
+        names = self.names and tuple(self.names[position] for position in positions)
+        return Table(names, (self.shape[0], len(positions)), lambda i: self.column(positions[i]))
+
 
 def column_of(values: Any) -> Column:
     """A column from a sequence of Python or NumPy values."""

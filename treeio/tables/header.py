@@ -10,8 +10,9 @@ from itertools import islice
 
 from treeio.errors import InputError
 from treeio.layout import Features
-from treeio.tables.cells import as_number, is_missing, listing, plain
+from treeio.tables.cells import as_number, is_missing, plain
 from treeio.tables.names import is_index, loose
+from treeio.wording import quoted
 
 _SEPARATORS = "\t;|,"
 """Commas come last, because they also stand in numbers."""
@@ -59,7 +60,7 @@ def header_with_names(head: bytes, wanted: Collection[str]) -> Header:
     row = _table_rows(lines, len(wanted))[0]
     if all(as_number(cell.replace(",", ".")) is None for cell in row.cells if cell):
         return row.as_header()  # So that the error can offer the nearest names.
-    raise InputError(f"No line names the columns {listing(list(wanted))}. Add a header line.")
+    raise InputError(f"No line names the columns {quoted(list(wanted))}. Add a header line.")
 
 
 def header_by_shape(head: bytes, features: Features) -> Header:

@@ -11,9 +11,9 @@ import numpy as np
 
 from treeio.errors import InputError
 from treeio.layout import Ensemble, Features, Label, LabelList
-from treeio.tables.cells import listing
 from treeio.tables.names import find_columns
 from treeio.tables.pairing import Labels, narrow, settle
+from treeio.wording import quoted
 
 
 def with_labels(ensemble: Ensemble, labels: Mapping[Any, Iterable[Any]]) -> Ensemble:
@@ -43,7 +43,7 @@ def find_feature(features: Features, key: object) -> int:
         return int(str(key))
     nearest = get_close_matches(str(key), names[:5000], n=5, cutoff=0)
     raise InputError(
-        f"There is no feature {key!r}. Give a position from 0 to {features.count - 1}, or a name: {listing(nearest)}."
+        f"There is no feature {key!r}. Give a position from 0 to {features.count - 1}, or a name: {quoted(nearest)}."
     )
 
 

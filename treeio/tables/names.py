@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from treeio.errors import InputError
 from treeio.layout import Features
-from treeio.tables.cells import listing
+from treeio.wording import quoted
 
 _NUMBERED = re.compile(r"(f|column_|)(\d{1,9})")
 
@@ -43,7 +43,7 @@ def feature_positions(features: Features, names: Sequence[str], spoken_for: set[
 
 def check_width(features: Features, width: int) -> None:
     if width != features.count:
-        how = f" ({listing(features.names)})" if features.names else " and no names, so they go by position"
+        how = f" ({quoted(features.names)})" if features.names else " and no names, so they go by position"
         raise InputError(
             f"The table has {width:,} columns, but the model has {features.count:,} features{how}. "
             "Give exactly those columns, in the order of training."
@@ -64,8 +64,8 @@ def find_columns(wanted: Sequence[str], columns: Sequence[str]) -> list[int]:
                 found[seekers[0]] = positions[0]
             elif positions:
                 raise InputError(
-                    f"It is ambiguous which of the columns {listing([columns[i] for i in positions])} "
-                    f"is {listing([wanted[i] for i in seekers])}. Rename or drop the wrong ones."
+                    f"It is ambiguous which of the columns {quoted([columns[i] for i in positions])} "
+                    f"is {quoted([wanted[i] for i in seekers])}. Rename or drop the wrong ones."
                 )
         if len(found) == len(wanted):
             return [found[i] for i in range(len(wanted))]
@@ -86,9 +86,9 @@ def _absence(absent: list[str], spare: list[str]) -> str:
     described = []
     for name in absent[:5]:
         nearest = [spellings[near] for near in get_close_matches(loose(name), spellings, n=2, cutoff=0.5)]
-        described.append(f"{name!r} (nearest: {listing(nearest)})" if nearest else repr(name))
+        described.append(f"{name!r} (nearest: {quoted(nearest)})" if nearest else repr(name))
     more = f" and {len(absent) - 5:,} more" if len(absent) > 5 else ""
-    others = f" Its other columns are {listing(spare)}." if spare else ""
+    others = f" Its other columns are {quoted(spare)}." if spare else ""
     return f"The table has no column {', '.join(described)}{more}.{others} Add or rename what is missing."
 
 
@@ -110,6 +110,6 @@ def _by_position(columns: Sequence[str]) -> list[int]:
     if in_order:
         return list(range(len(columns)))
     raise InputError(
-        f"This model has no feature names and takes columns by position, but the columns {listing(columns)} "
+        f"This model has no feature names and takes columns by position, but the columns {quoted(columns)} "
         "are out of order. Sort them, or pass an array if this is the order of training."
     )

@@ -7,9 +7,10 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.layout import Features, Label, LabelList
 from treeio.layout.arrays import Ints
-from treeio.tables.cells import as_number, is_missing, listing, plain
+from treeio.tables.cells import as_number, is_missing, plain
 from treeio.tables.codebook import Codebook
 from treeio.tables.columns import Column, Factor, factorize
+from treeio.wording import quoted
 
 Labels = dict[int, tuple[Label, ...]]
 
@@ -102,9 +103,9 @@ def _are_booleans(values: list[object]) -> bool:
 
 
 def _ambiguous(features: Features, owners: list[int], lists: list[tuple[Label, ...]]) -> InputError:
-    shown = "; ".join(f"[{listing(labels)}]" for labels in lists[:5])
+    shown = "; ".join(f"[{quoted(labels)}]" for labels in lists[:5])
     return InputError(
         f"The model stores labels without their columns ({shown}), and it is ambiguous how they belong to "
-        f"{listing([features.name(feature) for feature in owners])}. Give the columns that were categories in "
+        f"{quoted([features.name(feature) for feature in owners])}. Give the columns that were categories in "
         "training a category type, or name their labels with model.with_labels or --labels."
     )

@@ -45,8 +45,7 @@ def split_target(table: Any, target: str) -> tuple[Table, Array]:
     if not isinstance(seen, Table) or seen.names is None:
         raise InputError(f"The table has no column names to find {target!r} among. Pass the target's values.")
     [at] = find_columns([target], seen.names)
-    n_rows, width = seen.shape
-    rest = Table(seen.names[:at] + seen.names[at + 1 :], (n_rows, width - 1), lambda i: seen.column(i + (i >= at)))
+    rest = seen.select([position for position in range(len(seen.names)) if position != at])
     return rest, _values(take_column(seen, at))
 
 

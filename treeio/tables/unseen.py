@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from treeio.errors import InputError
-from treeio.tables.cells import listing
+from treeio.wording import quoted
 
 Unseen = Literal["warn", "error"]
 
@@ -47,7 +47,7 @@ class Tally:
         parts = []
         for column, rows in self._rows.items():
             labels = self._labels[column]
-            shown = listing(labels) if len(labels) <= _MOST_LABELS else f"{listing(labels[:5])} and many more"
+            shown = quoted(labels) if len(labels) <= _MOST_LABELS else f"{quoted(labels[:5])} and many more"
             parts.append(f"column {column!r} has {shown} in {rows:,} {'row' if rows == 1 else 'rows'}")
         return f"Labels unseen in training: {'; '.join(parts)}."
 

@@ -20,7 +20,7 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".json", ".jsonl", ".npy", ".feather", ".arro
 def write_results(output: StrPath | None, frames: Iterable[pl.DataFrame]) -> None:
     """The suffix decides the format. A file is written whole or not at all."""
     try:
-        if output is None or str(output) == "-":
+        if output is None:
             _write_text(sys.stdout.buffer, map(_harmless, frames) if sys.stdout.isatty() else frames, ",")
         else:
             _write_file(Path(output), frames)
@@ -32,10 +32,13 @@ def is_parquet(output: StrPath | None) -> bool:
     return str(output).lower().endswith((".parquet", ".pq"))
 
 
-def without_formulas(text: pl.Expr) -> pl.Expr:
+def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Put a quote before text that a spreadsheet would run. A number or a lone sign stays as it is."""
+    if pl.String not in frame.dtypes:
+        return frame
+    text = pl.col(pl.String)
     is_formula = text.str.contains(r"(?s)^[=+@\t\r-].") & text.cast(pl.Float64, strict=False).is_null()
-    return pl.when(is_formula).then("'" + text).otherwise(text).name.keep()
+    return frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
 
 
 def _write_file(output: Path, frames: Iterable[pl.DataFrame]) -> None:
@@ -45,7 +48,7 @@ def _write_file(output: Path, frames: Iterable[pl.DataFrame]) -> None:
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(output) as draft, draft.open("wb") as file:
         if is_parquet(output):
-            _write_parquet(file, iter(frames), draft.parent)
+            _write_parquet(file, iter(frames), draft)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as zipped:
                 _write_text(zipped, frames, separator)
@@ -59,9 +62,9 @@ def _write_text(file: IO[bytes] | BufferedIOBase, frames: Iterable[pl.DataFrame]
     file.flush()
 
 
-def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame], folder: Path) -> None:
+def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame], draft: Path) -> None:
     """Polars cannot append to Parquet, so batches wait on disk and are then streamed into one file."""
-    with TemporaryDirectory(prefix=".treeio-", dir=folder) as waiting:
+    with TemporaryDirectory(prefix=f"{draft.stem}-", dir=draft.parent) as waiting:
         scans = []
         for number, frame in enumerate(frames):
             frame.write_ipc(part := Path(waiting, str(number)).absolute())

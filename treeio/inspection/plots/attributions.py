@@ -8,8 +8,9 @@ from matplotlib.cm import ScalarMappable
 from treeio.errors import InputError
 from treeio.inspection.excerpt import whole_number
 from treeio.inspection.plots.picture import HIGH, INK, LOW, LOW_TO_HIGH, MUTED, Picture, new_row_chart, styled
-from treeio.inspection.text import counted, rounded, shortened
+from treeio.inspection.text import counted, rounded
 from treeio.layout.arrays import Floats, Ints
+from treeio.wording import shortened
 
 if TYPE_CHECKING:
     from treeio.explanation.result import Explanation

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from treeio.inspection.plots.attributions import one_output, sample_rows, swarm
 from treeio.inspection.plots.picture import HIGH, LOW, MUTED, Picture, new_chart, new_row_chart, styled
-from treeio.inspection.text import printable, shortened
 from treeio.layout.arrays import Floats
 from treeio.tables.labels import find_feature
+from treeio.wording import printable, shortened
 
 if TYPE_CHECKING:
     from treeio.explanation.dependence import PartialDependence

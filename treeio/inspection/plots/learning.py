@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from treeio.errors import InputError
 from treeio.inspection.plots.picture import Picture, styled
-from treeio.inspection.text import printable
+from treeio.wording import printable
 
 
 @styled

@@ -13,7 +13,7 @@ from matplotlib.rcsetup import cycler
 
 from treeio.errors import InputError
 from treeio.files import StrPath, replacing
-from treeio.inspection.text import printable, shortened
+from treeio.wording import printable, shortened
 
 INK, MUTED, FAINT = "#1f2933", "#6b7683", "#dde2e8"
 LOW, HIGH, MARK = "#2f6fb5", "#d9622b", "#12805c"

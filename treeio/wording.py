@@ -1,0 +1,24 @@
+"""Users' names and values as they stand in messages."""
+
+from collections.abc import Callable, Sequence
+
+
+def printable(text: object) -> str:
+    """The text with its control characters spelled out, so that it cannot steer a terminal or start a line."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def listing(items: Sequence[object], most: int = 8, spell: Callable[[object], str] = str) -> str:
+    """The first few items, and how many were left out."""
+    shown = ", ".join(shortened(spell(item), 60) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def quoted(items: Sequence[object], most: int = 5) -> str:
+    """A `listing` that tells text from numbers and shows stray spaces."""
+    return listing(items, most, repr)
