@@ -3,6 +3,8 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from typer.testing import CliRunner
 
 import treeio
 from tests.inspection.models import EXAMPLES, HOSTILE, build, chain, hostile, is_safe_for_a_terminal, split
-from treeio.cli.app import build_app
+from treeio.cli.app import build_app, main
 from treeio.layout import Features
 
 DELAY, LATE, FLIGHTS = (EXAMPLES / name for name in ("delay.json", "late.txt", "flights.csv"))
@@ -168,3 +170,41 @@ def test_a_closed_pipe_ends_quietly(options, tmp_path):
         process.stdout.close()
 
         assert process.stderr.read() == b""
+
+
+def test_a_dash_is_standard_output(run_treeio, tmp_path):
+    assert run_treeio("dump", EXAMPLES / "delay.json", "--trees", 0, "-o", "-").stdout.startswith("# xgboost")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["predict", EXAMPLES / "flights.csv", EXAMPLES / "delay.json"], "The model comes first"),
+        (["report", "absent.json", "-o", "nowhere/report.html"], "the folder nowhere does not exist"),
+    ],
+)
+def test_a_slip_is_named_before_any_work(run_treeio, arguments, message):
+    run = run_treeio(*arguments)
+    assert (run.returncode, run.stderr.count("\n")) == (2, 1)
+    assert message in run.stderr
+
+
+def test_the_version_is_the_package_s(run_treeio):
+    assert run_treeio("--version").stdout == f"treeio {version('treeio-gbdt')}\n"
+
+
+def test_running_out_of_memory_is_a_message(monkeypatch, capsys):
+    monkeypatch.setattr(treeio, "load", lambda _: np.empty(1 << 60, np.uint8))
+    monkeypatch.setattr("sys.argv", ["treeio", "inspect", "model.json"])
+    monkeypatch.setattr("treeio.cli.app.gc", Mock())
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "not enough memory" in capsys.readouterr().err
+
+
+def test_diff_takes_the_missing_value_as_predict_does(run_treeio):
+    old, new, data = (EXAMPLES / name for name in ("delay.json", "late.txt", "flights.csv"))
+    printed = run_treeio("diff", old, new, "--data", data, "--missing", -2, "--json").stdout
+    expected = treeio.load(old).predict(pl.read_csv(data), missing=-2).mean(dtype=float)
+    assert json.loads(printed)["scores"]["mean_old"] == pytest.approx([expected])

@@ -167,3 +167,22 @@ def test_data_that_cannot_be_compared_is_refused():
         treeio.diff(classes, single, np.ones((2, classes.ensemble.features.count)))
     with pytest.raises(treeio.InputError, match="does not fit the old model"):
         treeio.diff(model, model, X)
+
+
+def test_one_array_of_codes_cannot_serve_models_that_code_labels_differently():
+    old = treeio.load(EXAMPLES / "delay.json")
+    origin = old.feature_names.index("origin")
+    new = old.with_labels({"origin": old.ensemble.features.labels[origin][::-1]})
+    rows = np.zeros((3, len(old.feature_names)))
+    assert not treeio.diff(old, old, rows).scores.distance.any()
+    with pytest.raises(treeio.InputError, match="code the labels of 'origin' differently"):
+        treeio.diff(old, new, rows)
+
+
+def test_a_kept_column_is_no_feature_of_a_model_without_names():
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+    old, new = (xgboost.XGBRegressor(n_estimators=count).fit(rows, rows[:, 0]) for count in (1, 2))
+    frame = pd.DataFrame({"id": range(100, 150), "a": rows[:, 0], "b": rows[:, 1]})
+    scores = treeio.diff(treeio.from_model(old), treeio.from_model(new), frame, keep=["id"]).scores
+    assert_allclose(scores.new[:, 0], new.predict(rows))
+    assert scores.to_dict()["moved_most"][0]["kept"] == {"id": 100 + scores.moved_most[0]}

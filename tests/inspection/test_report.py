@@ -1,7 +1,5 @@
 """The report, in a real browser with no network."""
 
-import os
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import treeio
 from tests.corpus import case
 from tests.inspection.models import EXAMPLES, HOSTILE, UNUSUAL, build, chain, changed, hostile, split
+from tests.programs import program
 from treeio.inspection import report as reporting
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -19,8 +18,7 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    chromium = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--no-first-run", "--disable-sync"])
 

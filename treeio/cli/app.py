@@ -5,11 +5,12 @@ import sys
 import warnings
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
 from treeio.errors import TreeioError
+from treeio.wording import printable
 
 COMMANDS = (
     *("inspect", "dump", "importance", "trace", "plot", "report", "diff"),
@@ -19,12 +20,33 @@ COMMANDS = (
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     """The command NAME is the function NAME in the module `treeio.cli.NAME`."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Inspect, score, explain, convert and train gradient-boosted tree models.")(lambda: None)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback()(_treeio)
     for name in commands:
-        if find_spec(f"treeio.cli.{name}"):
-            app.command(name)(getattr(import_module(f"treeio.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"treeio.cli.{name}"), name))
     return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"treeio {version('treeio-gbdt')}")
+        raise typer.Exit
+
+
+def _treeio(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Inspect, score, explain, convert and train gradient-boosted tree models.
+
+    Example: treeio inspect model.json
+    """
 
 
 def main() -> None:
@@ -37,6 +59,8 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except MemoryError:
+        _fail("There is not enough memory. Give fewer rows, or use a machine with more.")
     finally:
         gc.freeze()
 
@@ -47,6 +71,4 @@ def _fail(message: str) -> None:
 
 
 def _say(message: str) -> None:
-    # Names from a file may hold terminal escapes.
-    printable = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    print(f"treeio: {printable}", file=sys.stderr)
+    print("treeio:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)

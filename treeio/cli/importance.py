@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-import treeio
 from treeio.cli.options import JsonOption, ModelArgument
 from treeio.cli.showing import ByOption, show
+from treeio.cli.table_options import load_labelled
 
 
 def importance(
@@ -19,4 +19,4 @@ def importance(
 
     Example: treeio importance model.json --by splits --top 10
     """
-    show(treeio.load(model).importance().ranked(by, top), as_json)
+    show(load_labelled(model, None).importance().ranked(by, top), as_json)

@@ -6,10 +6,23 @@ from typing import Annotated
 import typer
 
 from treeio.errors import InputError
+from treeio.files import refuse_unwritable
 from treeio.layout import Rounds
 
+
+def _checked_output(output: Path | None) -> Path | None:
+    """A path that cannot be written is refused before the work, and `-` is standard output."""
+    if output is None or str(output) == "-":
+        return None
+    refuse_unwritable(output)
+    return output
+
+
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, gzipped or not.")]
-OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Write here instead of to standard output.")]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", callback=_checked_output, help="Write here instead of to standard output."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="How many threads to use.", show_default="every core")]
 RoundsOption = Annotated[

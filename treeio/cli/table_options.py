@@ -1,6 +1,7 @@
 """Arguments and options of the commands that read a table."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -36,9 +37,16 @@ def limit_polars(threads: int | None) -> None:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
 
 
-def load_labelled(model: Path, labels: Path | None) -> treeio.Model:
-    """The model, with the labels of a `--labels` file."""
-    loaded = treeio.load(model)
+def load_labelled(model: Path, labels: Path | None, missing: float | None = None) -> treeio.Model:
+    """The model, with the labels of a `--labels` file and the `--missing` value in place of its own."""
+    try:
+        loaded = treeio.load(model)
+    except (treeio.ModelFormatError, IsADirectoryError) as error:
+        if {".csv", ".tsv", ".parquet"} & {suffix.lower() for suffix in model.suffixes[-2:]}:
+            raise treeio.InputError(f"{model} is a table, not a model. The model comes first: see --help.") from error
+        raise
+    if missing is not None:
+        loaded = treeio.Model(replace(loaded.ensemble, missing=missing))
     if labels is None:
         return loaded
     try:

@@ -1,19 +1,22 @@
 """How far the predictions for a table moved from one model to another, and on which rows."""
 
 from collections.abc import Sequence
+from operator import ne
 from typing import Any
 
 import numpy as np
 
 from treeio.errors import InputError
 from treeio.inspection.display import Section, Table
-from treeio.inspection.text import counted, percent, plain, rounded, shortened, vector
-from treeio.layout import Ensemble, Link, Task
+from treeio.inspection.text import counted, percent, plain, rounded, vector
+from treeio.layout import Ensemble, Features, Link, Task
 from treeio.layout.arrays import Floats, Ints
 from treeio.scoring import TableScorer
 from treeio.tables.columns import Factor, take_column
+from treeio.tables.columns import Table as Columns
 from treeio.tables.frames import is_sparse, view
-from treeio.tables.names import find_columns
+from treeio.tables.names import feature_positions, find_columns
+from treeio.wording import quoted, shortened
 
 SHOWN_ROWS = 10
 
@@ -26,7 +29,13 @@ class Movement:
         table = data if is_sparse(data) else view(data)
         if getattr(table, "names", None) is None and not by_position:
             raise InputError("The models order their features differently, so the data needs column names.")
-        self.old, self.new = _predict(old, table, "old"), _predict(new, table, "new")
+        if not isinstance(table, Columns) and (recoded := _recoded(old.features, new.features)):
+            raise InputError(
+                f"The models code the labels of {quoted(recoded)} differently, so one array cannot suit both. "
+                "Give a frame with the labels."
+            )
+        keep = [keep] if isinstance(keep, str) else keep
+        self.old, self.new = _predict(old, table, keep, "old"), _predict(new, table, keep, "new")
         """The predictions, with shape (rows, outputs)."""
         if not len(self.old):
             raise InputError("The data has no rows, so there are no scores to compare.")
@@ -46,7 +55,7 @@ class Movement:
         before, after = _decisions(old, self.old), _decisions(new, self.new)
         self.changed_class = None if before is None or after is None else np.flatnonzero((before != after).any(axis=1))
         """For classifiers, the rows whose likeliest class is another."""
-        self._kept = _cells(table, [keep] if isinstance(keep, str) else keep, self.moved_most)
+        self._kept = _cells(table, keep, self.moved_most)
 
     @np.errstate(invalid="ignore")
     def to_dict(self) -> dict[str, Any]:
@@ -91,8 +100,16 @@ class Movement:
         return [Section("Scores", facts), *([Section("Rows that moved most", table=table)] if rows else [])]
 
 
-def _predict(ensemble: Ensemble, table: Any, which: str) -> Floats:
+def _recoded(old: Features, new: Features) -> list[str]:
+    """The features for which one code is a different label in each model."""
+    both = sorted(old.labels.keys() & new.labels.keys())
+    return [new.name(f) for f in both if any(map(ne, old.labels[f], new.labels[f]))]
+
+
+def _predict(ensemble: Ensemble, table: Any, keep: Sequence[str], which: str) -> Floats:
     try:
+        if keep and isinstance(table, Columns) and table.names:  # Kept columns must not count as features by position.
+            table = table.select(feature_positions(ensemble.features, table.names, {*find_columns(keep, table.names)}))
         predictions = TableScorer(ensemble.up_to()).predict(table).astype(np.float64)
     except InputError as error:
         raise InputError(f"The data does not fit the {which} model. {error}") from error
