@@ -82,7 +82,7 @@ def _oblivious(root: Section) -> _Shape:
     trees = root.sections("oblivious_trees")
     splits = [tree.sections("splits")[::-1] if tree.content.get("splits") else [] for tree in trees]
     depth = np.array([len(levels) for levels in splits], np.int64)
-    limits.check_count(depth.max(initial=0), "levels in one oblivious tree", limits.MAX_NODES.bit_length())
+    limits.check_count(int(depth.max(initial=0)), "levels in one oblivious tree", limits.MAX_NODES.bit_length())
     sizes = (2 << depth) - 1
     limits.check_count(int(sizes.sum()), "nodes", limits.MAX_NODES)
     values = [tree.floats("leaf_values") for tree in trees]
