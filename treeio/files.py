@@ -11,6 +11,9 @@ from treeio.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+DRAFTS: set[Path] = set()
+"""The drafts being written, for a process that must exit without unwinding."""
+
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
@@ -21,6 +24,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
         yield given
         return
     draft = target.with_name(f".treeio-{secrets.token_hex(4)}{given.suffix}")
+    DRAFTS.add(draft)
     try:
         draft.touch(exist_ok=False)
         if target.exists():
@@ -31,6 +35,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+        DRAFTS.discard(draft)
 
 
 def refuse_unwritable(path: StrPath) -> None:
