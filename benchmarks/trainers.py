@@ -36,6 +36,11 @@ class Job:
         return int(self.y.max()) + 1 if self.objective == "multiclass" else 1
 
     @property
+    def least_leaf(self) -> tuple[int, float]:
+        """Rows and hessian. XGBoost can only limit the hessian, which counts rows in regression but not for classes."""
+        return (1, 1.0) if self.objective in ("binary", "multiclass") else (MIN_ROWS, 1e-3)
+
+    @property
     def queries(self) -> np.ndarray | None:
         return np.arange(len(self.y)) // QUERY_SIZE if self.objective == "lambdarank" else None
 
@@ -49,7 +54,8 @@ def with_treeio(job: Job, threads: int) -> Predict:
     import treeio
 
     shape = {"max_leaves": job.leaves} if job.leaves else {"max_depth": 6, "max_leaves": 64}
-    settings = {"learning_rate": LEARNING_RATE, "l2": L2, "min_rows": MIN_ROWS, "max_bins": BINS, **shape}
+    settings = {"learning_rate": LEARNING_RATE, "l2": L2, "max_bins": BINS, **shape}
+    settings["min_rows"], settings["min_hessian"] = job.least_leaf
     settings |= {"quantiles": QUANTILE} if job.objective == "quantile" else {}
     model = treeio.train(
         job.X, job.y, job.objective, groups=job.queries, rounds=job.rounds, threads=threads, **settings
@@ -68,7 +74,8 @@ def with_lightgbm(job: Job, threads: int, quantized: bool = False) -> Predict:
         "max_depth": -1 if job.leaves else 6,
         "num_leaves": job.leaves or 64,
         "lambda_l2": L2,
-        "min_data_in_leaf": MIN_ROWS,
+        "min_data_in_leaf": job.least_leaf[0],
+        "min_sum_hessian_in_leaf": job.least_leaf[1],
         "max_bin": BINS,
         "use_quantized_grad": quantized,
         "num_threads": threads,
@@ -81,12 +88,11 @@ def with_lightgbm(job: Job, threads: int, quantized: bool = False) -> Predict:
 def with_xgboost(job: Job, threads: int) -> Predict:
     import xgboost
 
-    # XGBoost limits a leaf's hessian and not its rows. They are the same in regression; elsewhere its default stands.
     settings = job.spelt(
         squared_error={"min_child_weight": MIN_ROWS},
         quantile={"objective": "reg:quantileerror", "quantile_alpha": QUANTILE, "min_child_weight": MIN_ROWS},
-        binary={"objective": "binary:logistic"},
-        multiclass={"objective": "multi:softprob", "num_class": job.n_classes},
+        binary={"objective": "binary:logistic", "min_child_weight": job.least_leaf[1]},
+        multiclass={"objective": "multi:softprob", "num_class": job.n_classes, "min_child_weight": job.least_leaf[1]},
         lambdarank={"objective": "rank:ndcg"},
     )
     settings |= {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": job.leaves} if job.leaves else {}
@@ -112,7 +118,7 @@ def with_scikit_learn(job: Job, threads: int) -> Predict:
         max_depth=None if job.leaves else 6,
         max_leaf_nodes=job.leaves or 64,
         l2_regularization=L2,
-        min_samples_leaf=MIN_ROWS,
+        min_samples_leaf=MIN_ROWS,  # It cannot limit the hessian.
         max_bins=BINS,
         early_stopping=False,
     )
@@ -139,8 +145,8 @@ def with_boosters(job: Job, threads: int) -> Predict:
         max_depth=6,
         n_leaves=job.leaves or 64,
         l2=L2,
-        min_samples_leaf=MIN_ROWS,
-        min_child_weight=1e-3,
+        min_samples_leaf=job.least_leaf[0],
+        min_child_weight=job.least_leaf[1],
         max_bins=BINS,
     )
     model = GBDTModel.train(Dataset(job.X, job.y.astype(np.float32)), config, n_threads=threads)
