@@ -105,6 +105,7 @@ def test_a_tiny_table_is_learnt(train):
     ("options", "output", "words"),
     [
         ("", "absent/model.treeio", "does not exist"),
+        ("--format treeio", "-", "standard output"),
         ("", "model.pkl", "which format"),
         ("--format treeio", "data.csv", "would change the input"),
         ("--quantiles 0.1,0.9", "model.txt", "LightGBM"),

@@ -9,6 +9,7 @@ from treeio.cli.options import ThreadsOption
 from treeio.cli.progress import announce_compiling
 from treeio.cli.table_options import DataArgument, limit_polars
 from treeio.cli.train_options import LOSS, given_parameters, parameter
+from treeio.errors import InputError
 from treeio.files import refuse_overwriting, refuse_unwritable
 from treeio.formats.writing import choose_format
 from treeio.model import load
@@ -69,6 +70,8 @@ def train(
 
     Example: treeio train customers.csv --target churned --drop id -o churn.treeio
     """
+    if str(output) == "-":
+        raise InputError("A model cannot go to standard output. Give -o the name of a file.")
     refuse_overwriting(output, data, validation, start_from)
     refuse_unwritable(output)
     written_as, parameters = choose_format(output, format), given_parameters(context.params)

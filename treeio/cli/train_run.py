@@ -11,9 +11,9 @@ from treeio.cli.train_plan import Plan
 from treeio.errors import ConversionError
 from treeio.formats.writing import Format
 from treeio.model import Model
-from treeio.tables.cells import listing
 from treeio.trainer.boosting import Round
 from treeio.training import train
+from treeio.wording import quoted
 
 
 class _Interruption:
@@ -62,9 +62,9 @@ def _save(model: Model, output: Path, format: Format) -> None:
 def _inputs_and_outputs(model: Model) -> Iterator[str]:
     features = model.ensemble.features
     categorical = [features.name(feature) for feature in sorted(features.categorical)]
-    yield f"Features: {features.count:,}" + (f", with {listing(categorical)} categorical." if categorical else ".")
+    yield f"Features: {features.count:,}" + (f", with {quoted(categorical)} categorical." if categorical else ".")
     if model.classes:  # XGBoost's and LightGBM's files do not keep them.
-        yield f"Classes, in order: {listing(model.classes, 20)}."
+        yield f"Classes, in order: {quoted(model.classes, 20)}."
 
 
 def _scores(model: Model, round_number: int) -> Iterator[str]:
