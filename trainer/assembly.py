@@ -16,9 +16,9 @@ def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Convent
     # Joined as bytes, because `concatenate` compares every pair of record types field by field.
     nodes, splits, hessians = (np.frombuffer(b"".join(field), field[0].dtype) for field in zip(*grown, strict=True))
     is_split = nodes["left"] >= 0
-    feature = np.where(is_split, splits["feature"], 0)
-    categorical = is_split & bins.categorical[feature]
-    threshold = bins.edges[feature, splits["last_bin"]].astype(conventions.input_precision)
+    piece = np.where(is_split, splits["feature"], 0)
+    categorical = is_split & bins.categorical[piece]
+    threshold = bins.edges[piece, splits["last_bin"]].astype(conventions.input_precision)
     if not conventions.equal_goes_left:
         threshold = np.nextafter(threshold, np.inf)
     at = np.flatnonzero(categorical)
@@ -28,7 +28,7 @@ def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Convent
         offsets([len(tree.nodes) for tree in grown]),
         nodes["left"] + swapped,
         nodes["left"] + ~swapped,
-        feature=feature,
+        feature=bins.feature[piece],
         threshold=np.where(categorical, np.nan, threshold),
         kind=categorical * np.uint8(SplitKind.CATEGORICAL),
         default_left=(splits["missing_left"] != 0) ^ swapped,
@@ -36,7 +36,7 @@ def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Convent
         cover=nodes["last"] - nodes["first"],
         hessian=hessians,
         gain=splits["gain"],
-        categories=Ragged.of_sets(len(nodes), at[owner], bins.edges[feature[at[owner]], listed].astype(np.int64)),
+        categories=Ragged.of_sets(len(nodes), at[owner], bins.edges[piece[at[owner]], listed].astype(np.int64)),
         output=np.arange(len(grown)) % n_outputs,
     )
 

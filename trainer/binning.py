@@ -10,12 +10,19 @@ from treeio.layout.arrays import Array, Bools, Floats, Ints
 from treeio.runtime.jit import for_any_matrix, lean_kernel
 
 BINS = 256
+_MOST_CATEGORIES = 32 * (BINS - 1)
+_ROWS_A_CATEGORY = 10
+"""Beyond the first column's worth, a category needs this many rows to be kept."""
 
 
 @dataclass(frozen=True)
 class Bins:
-    """A row for each feature. Its bins for values come first, and then the one for missing values."""
+    """A row for each piece. A feature is one piece, unless it has more categories than a byte can number.
 
+    A piece's bins for values come first, and then the one for missing values and for all other categories.
+    """
+
+    feature: Ints
     edges: Floats
     """The largest value in each bin, or a category's code. Padded with infinity."""
     n_values: Ints
@@ -23,10 +30,12 @@ class Bins:
 
     @classmethod
     def of(cls, edges: list[Floats], categorical: Bools) -> Self:
-        padded = np.full((len(edges), BINS), np.inf)
-        for row, own in zip(padded, edges, strict=True):
-            row[: len(own)] = own
-        return cls(padded, np.array([len(own) for own in edges], np.int64), categorical)
+        counts = [max(1, -(-len(own) // (BINS - 1))) for own in edges]
+        pieces = [piece for own, count in zip(edges, counts, strict=True) for piece in np.array_split(own, count)]
+        feature, padded = np.repeat(np.arange(len(edges)), counts), np.full((len(pieces), BINS), np.inf)
+        for row, piece in zip(padded, pieces, strict=True):
+            row[: len(piece)] = piece
+        return cls(feature, padded, np.array([len(piece) for piece in pieces], np.int64), categorical[feature])
 
 
 def choose_edges(values: Floats, counts: Ints, categorical: bool, max_bins: int) -> Floats:
@@ -34,8 +43,9 @@ def choose_edges(values: Floats, counts: Ints, categorical: bool, max_bins: int)
     if categorical:
         valid = (values >= 0) & (values < 2**31 - 2)
         codes, code = np.unique(np.trunc(values[valid]), return_inverse=True)
-        commonest = np.argsort(-np.bincount(code, counts[valid]), kind="stable")[: BINS - 1]
-        return np.sort(codes[commonest])
+        rows = np.bincount(code, counts[valid])
+        kept = np.clip((rows >= _ROWS_A_CATEGORY).sum(), BINS - 1, _MOST_CATEGORIES)
+        return np.sort(codes[np.argsort(-rows, kind="stable")[:kept]])
     last = np.arange(len(values) - 1) if len(values) <= max_bins else _quantile_ends(counts, max_bins)
     below, above = values[last], values[last + 1]
     with np.errstate(invalid="ignore"):
@@ -59,26 +69,32 @@ class Binner:
     """Bins matrices of one dtype, in any memory order."""
 
     def __init__(self, bins: Bins, dtype: DTypeLike) -> None:
-        self._tables = bins.edges, bins.n_values, bins.categorical
-        self._run = for_any_matrix(_bin, dtype, 0, *self._tables, np.empty((0, 0), np.uint8), 0)
+        self._tables = bins.feature, bins.edges, bins.n_values, bins.categorical
+        self._run = for_any_matrix(_bin, dtype, *self._tables, np.empty((0, 0), np.uint8), 0)
 
-    def write(self, rows: Floats, columns: Array, first_row: int = 0, first_feature: int = 0) -> None:
-        """Put the bins of `rows` in `columns`, whose shape is (features, all rows)."""
-        self._run(rows, first_feature, *self._tables, columns, first_row)
+    def write(self, rows: Floats, columns: Array, first_row: int) -> None:
+        """Put the bins of `rows` in `columns`, whose shape is (pieces, all rows)."""
+        self._run(rows, *self._tables, columns, first_row)
+
+    def of_piece(self, piece: int, values: Floats) -> Array:
+        binned = np.empty((1, len(values)), np.uint8)
+        self._run(
+            values[:, None], np.zeros(1, np.int64), *(table[piece : piece + 1] for table in self._tables[1:]), binned, 0
+        )
+        return binned.ravel()
 
 
 @lean_kernel
 def _bin(
-    rows: Floats, first_feature: int, edges: Floats, n_values: Ints, categorical: Bools, columns: Array, first_row: int
+    rows: Floats, features: Ints, edges: Floats, n_values: Ints, categorical: Bools, columns: Array, first_row: int
 ) -> None:
     for first in range(0, len(rows), 256):
-        for column in range(rows.shape[1]):
-            feature = first_feature + column
-            own, missing, is_category = edges[feature], n_values[feature], categorical[feature]
+        for piece in range(len(features)):
+            column, own, missing, is_category = features[piece], edges[piece], n_values[piece], categorical[piece]
             for row in range(first, min(first + 256, len(rows))):
                 x = rows[row, column]
                 value, at = np.trunc(x) if is_category else x, np.uint64(0)
                 for step in (128, 64, 32, 16, 8, 4, 2, 1):
                     at += np.uint64(step * (own[at + np.uint64(step - 1)] < value))
                 present = (x >= 0) & (own[at] == value) if is_category else x == x
-                columns[column, first_row + row] = at if present else np.uint64(missing)
+                columns[piece, first_row + row] = at if present else np.uint64(missing)

@@ -38,7 +38,8 @@ class Grower:
     ) -> None:
         self._threads = max(1, min(threads, table.columns.size // _CELLS_A_THREAD))
         self._state = _new_state(table, features, parameters, self._threads)
-        self.monotone = monotone_directions(parameters.monotone, features)
+        self._source = table.bins.feature[table.features["number"]]
+        self.monotone = monotone_directions(parameters.monotone, features)[table.bins.feature]
         self._state.features["monotone"] = self.monotone[table.features["number"]]
         self._state.nodes[["lowest", "highest"]][0] = -largest_step, largest_step
 
@@ -50,7 +51,7 @@ class Grower:
     def grow(self, gradients: Floats, totals: Floats, rows: Array, n_learnt: int, allowed: Bools) -> Tree:
         """Learn from the first `n_learnt` rows. `totals` bounds the sums of gradient sizes and of hessians."""
         state = self._state._replace(gradients=gradients)
-        state.rows[:], state.allowed[:] = rows, allowed[state.features["number"]]
+        state.rows[:], state.allowed[:] = rows, allowed[self._source]
         settings, count_bits = state.settings[0], n_learnt.bit_length()
         settings["count_bits"] = count_bits
         # Powers of two, as small as lets no sum overflow.
@@ -95,8 +96,8 @@ def _add_leaves(nodes: Array, rows: Array, margins: Floats, first_row: int, last
 
 def _new_state(table: BinnedTable, model_features: Features, parameters: Parameters, threads: int) -> shared.State:
     features, (width, n_rows) = table.features.copy(), table.columns.shape
-    groups = interaction_groups(parameters.interactions, model_features)[features["number"]]
-    place, column_sizes = np.zeros(model_features.count, np.int64), np.zeros(width, np.int64)
+    groups = interaction_groups(parameters.interactions, model_features)[table.bins.feature[features["number"]]]
+    place, column_sizes = np.zeros(len(table.bins.feature), np.int64), np.zeros(width, np.int64)
     place[features["number"]] = np.arange(len(features))
     np.maximum.at(column_sizes, features["column"], features["first_bin"] + features["n_values"] + 1)
     n_tiles = -(-width // TILE_COLUMNS)

@@ -44,6 +44,7 @@ def pose(
     examples = {
         name: sets.with_columns_taken_out(given) for name, given in sets.named_sets(training, validation).items()
     }
+    categorical = [categorical] if isinstance(categorical, str) else categorical
     model = start.up_to() if start else _empty_model(features_of(examples[TRAINING].X, categorical), goal)
     sparse = is_sparse(examples[TRAINING].X)
     parts = {name: sets.encode(given, model, goal, sparse, name) for name, given in examples.items()}
@@ -67,14 +68,23 @@ def pose(
 
 
 def _objective(given: Any, start: Ensemble | None, parameters: Parameters) -> Objective:
-    settings: dict[str, Any] = {name: float(getattr(parameters, name)) for name in ("huber_delta", "tweedie_power")}
-    settings |= {"quantiles": [float(share) for share in parameters.quantile_list]}
+    settings = _settings(parameters)
     if start is None:
         goal = named_objective("squared_error" if given is None else given, settings)
     else:
         _check_continuable(start, given)
         goal = named_objective(given or start.objective.loss, settings | start.objective.settings)
+    for name, value in settings.items():
+        if value not in (_settings(Parameters())[name], goal.settings.get(name)):
+            uses = f"{name}={goal.settings[name]}" if name in goal.settings else "no such parameter"
+            raise InputError(f"`{name}` would have no effect: the objective is {goal.loss}, with {uses}.")
     return goal
+
+
+def _settings(parameters: Parameters) -> dict[str, Any]:
+    quantiles = [float(share) for share in parameters.quantile_list]
+    delta, power = float(parameters.huber_delta), float(parameters.tweedie_power)
+    return {"quantiles": quantiles, "huber_delta": delta, "tweedie_power": power}
 
 
 def _check_continuable(start: Ensemble, given: Any) -> None:

@@ -22,7 +22,8 @@ def _record(integers: str, floats: str = "", *others: tuple[str, type, int]) -> 
 
 
 FEATURE = _record("number column first_bin n_values usual_bin categorical monotone")
-"""In a shared column, the rows in `usual_bin` are those in no other bin of the feature. Otherwise it is -1."""
+"""`number` is a piece of `Bins`, here and in a split.
+In a shared column, the rows in `usual_bin` are those in no other bin of the feature. Otherwise it is -1."""
 
 SPLIT = _record(
     "feature last_bin missing_left left_gradient left_mass", "gain left_value right_value", ("listed", np.uint64, 4)
@@ -52,7 +53,7 @@ class State(NamedTuple):
 
     features: Array
     place: Ints
-    """Where each of the model's features is in `features`."""
+    """Where each piece is in `features`."""
     allowed: Bools
     """The features that this tree may use."""
     feature_groups: Array

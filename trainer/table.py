@@ -50,7 +50,10 @@ def bin_table(parts: list[Any], model: Ensemble, max_bins: int, seed: int, threa
         places, columns = [(0, 0, 0, -1)], np.zeros((1, columns.shape[1]), np.uint8)
     features = np.zeros(len(places), FEATURE)
     features["number"], features["column"], features["first_bin"], features["usual_bin"] = np.array(places).T
-    features["n_values"], features["categorical"] = bins.n_values[features["number"]], categorical[features["number"]]
+    features["n_values"], features["categorical"] = (
+        bins.n_values[features["number"]],
+        bins.categorical[features["number"]],
+    )
     return BinnedTable(bins, features, columns)
 
 
@@ -69,7 +72,7 @@ def _bin_dense(
 
     run_in_chunks(choose, width, 1, threads)
     bins, start = Bins.of(edges, categorical), offsets([len(part) for part in parts])
-    binner, columns = Binner(bins, sample.dtype), np.empty((width, start[-1]), np.uint8)
+    binner, columns = Binner(bins, sample.dtype), np.empty((len(bins.feature), start[-1]), np.uint8)
     for part, first_row in zip(parts, start.tolist(), strict=False):
 
         def write(first: int, last: int, part: Floats = part, first_row: int = first_row) -> None:
@@ -97,10 +100,9 @@ def _bin_sparse(
         edges.append(choose_edges(distinct, counts, is_category, max_bins))
     bins = Bins.of(edges, categorical)
     binner, features = Binner(bins, absent.dtype), []
-    for number, (own_rows, own_values) in enumerate(zip(rows, values, strict=True)):
-        binned = np.empty((1, len(own_rows) + 1), np.uint8)
-        binner.write(np.append(own_values, absent)[:, None], binned, first_feature=number)
-        stored_bins, usual = binned[0, :-1], int(binned[0, -1])
+    for number, feature in enumerate(bins.feature.tolist()):
+        own_rows, binned = rows[feature], binner.of_piece(number, np.append(values[feature], absent))
+        stored_bins, usual = binned[:-1], int(binned[-1])
         unusual = stored_bins != usual
         features.append(
             SparseFeature(number, int(bins.n_values[number]) + 1, usual, own_rows[unusual], stored_bins[unusual])
