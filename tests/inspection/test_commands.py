@@ -197,7 +197,8 @@ def test_the_version_is_the_package_s(run_treeio):
 def test_running_out_of_memory_is_a_message(monkeypatch, capsys):
     monkeypatch.setattr(treeio, "load", lambda _: np.empty(1 << 60, np.uint8))
     monkeypatch.setattr("sys.argv", ["treeio", "inspect", "model.json"])
-    monkeypatch.setattr("treeio.cli.app.gc", Mock())
+    for name in ("gc", "warnings", "exit_after_interrupts"):  # They would outlast the test.
+        monkeypatch.setattr(f"treeio.cli.app.{name}", Mock())
     with pytest.raises(SystemExit, match="2"):
         main()
     assert "not enough memory" in capsys.readouterr().err

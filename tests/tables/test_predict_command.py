@@ -2,9 +2,12 @@ import gzip
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -152,3 +155,16 @@ def test_compiling_is_announced_once():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "0"}
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment, check=True)
     assert result.stderr.count("compiling") == 1
+
+
+@pytest.mark.parametrize("output", ["scores.csv", "scores.parquet"])
+def test_ctrl_c_stops_a_wait_for_input_and_leaves_nothing(tmp_path, output):
+    command = [sys.executable, "-m", "treeio", "predict", MODEL, "-", "-o", tmp_path / output]
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits a deaf ear.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=hear) as process:
+        while process.poll() is None and not list(tmp_path.glob(".treeio-*")):
+            time.sleep(0.05)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+    assert not list(tmp_path.iterdir())

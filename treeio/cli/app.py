@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from treeio.cli.interrupts import exit_after_interrupts
 from treeio.errors import TreeioError
 from treeio.wording import printable
 
@@ -53,6 +54,7 @@ def main() -> None:
     gc.set_threshold(200_000)  # Collecting during the imports, and at exit, would be a third of a short run.
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+    exit_after_interrupts(2 if chosen == ["train"] else 1)  # Training takes the first as a call to save its rounds.
     try:
         build_app(chosen or COMMANDS)(prog_name="treeio")
     except TreeioError as error:
