@@ -10,6 +10,7 @@ import xgboost
 import treeio
 
 CITIES = ["Zürich", "NA", "007", "New York", "oslo", "Lima"]
+PLANS = [30, 10, 2, 1]
 
 
 def table(count=400, seed=0):
@@ -20,7 +21,7 @@ def table(count=400, seed=0):
             "net income": rng.normal(size=count) * 1000,
             "city": pd.Categorical(rng.choice(CITIES, count), CITIES),
             "age": rng.integers(18, 90, count),
-            "plan": pd.Categorical(rng.choice([30, 10, 2, 1], count), [30, 10, 2, 1]),
+            "plan": pd.Categorical(rng.choice(PLANS, count), PLANS),
             "ratio": rng.random(count, np.float32),
             "member": rng.random(count) < 0.5,
         }
@@ -45,7 +46,9 @@ def train_lightgbm(frame, parameters=None, **dataset):
 def train_xgboost(frame):
     data = xgboost.DMatrix(frame, target(pd.DataFrame(frame)), enable_categorical=True)
     booster = xgboost.train({"max_depth": 4}, data, 15)
-    return booster, treeio.load(bytes(booster.save_raw("json")))
+    model = treeio.load(bytes(booster.save_raw("json")))
+    damaged = model.ensemble.features.damaged_labels  # XGBoost 3.1 to 3.3 cannot store "Zürich".
+    return booster, model.with_labels({f: frame.iloc[:, f].cat.categories for f in damaged}) if damaged else model
 
 
 @cache

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from tests.tables.models import nameless, table, train_lightgbm, train_xgboost, trained
+from tests.tables.models import PLANS, nameless, table, train_lightgbm, train_xgboost, trained
 from treeio import InputError
 from treeio.tables import encoder
 from treeio.tables.encoder import Encoder
@@ -194,7 +194,7 @@ plan = st.sampled_from([None, 1, 2.0, "10", True, 0, 3.5])
     )
 )
 def test_the_quick_way_for_a_dict_agrees_with_the_general_one(library, row):
-    _, model = trained(library)
+    model = trained(library)[1].with_labels({"plan": PLANS})
     with warnings.catch_warnings(record=True) as quick:
         warnings.simplefilter("always")
         score = model.predict(row)

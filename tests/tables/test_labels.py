@@ -178,6 +178,14 @@ def test_small_counts_beside_a_category_leave_no_doubt():
     assert 1 in train_lightgbm(frame)[1].ensemble.features.labels
 
 
+def test_a_flag_rivals_integer_labels_unless_it_holds_booleans():
+    own, model = trained("lightgbm")
+    frame = table().astype({"plan": "Int64"})
+    assert_array_equal(model.predict(frame), own(table()))
+    with pytest.raises(InputError, match=r"ambiguous.*'plan', 'member'"):
+        model.predict(frame.astype({"member": int}))
+
+
 def test_integer_labels_are_not_given_to_the_wider_of_two_columns():
     rng = np.random.default_rng(0)
     grade = pd.Categorical(rng.choice([1, 2], 300), [1, 2, 3, 4], ordered=True)

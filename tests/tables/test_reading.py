@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.corpus import case
-from tests.tables.models import nameless, table, trained
+from tests.tables.models import PLANS, nameless, table, trained
 from treeio import InputError
 from treeio.tables import streams
 from treeio.tables.empty_rows import EmptyRowWarning
@@ -40,7 +40,7 @@ def saved(tmp_path):
 
 
 def named():
-    return trained("lightgbm")[1].ensemble
+    return trained("lightgbm")[1].with_labels({"plan": PLANS}).ensemble
 
 
 def rows_of(path, ensemble=None, **options):

@@ -50,4 +50,6 @@ def _empty(frame: pl.DataFrame) -> pl.Series:
     if not all(column.has_nulls() or column.dtype == pl.String for column in frame):
         return pl.Series([], dtype=pl.Boolean)
     blank = pl.col(pl.String).str.strip_chars().fill_null("") == ""
-    return frame.select(pl.all_horizontal(blank, pl.col(pl.Float64).is_null())).to_series()
+    is_empty = pl.all_horizontal(blank, pl.col(pl.Float64).is_null())
+    first_few = frame[:, :8].select(is_empty).to_series()  # These nearly always settle it, however wide the table.
+    return frame.select(is_empty).to_series() if first_few.any() else first_few

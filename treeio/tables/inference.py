@@ -1,5 +1,6 @@
 """Decide the types of a text file's columns where there is no model to say, from all of its rows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,8 +26,14 @@ def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
         return frame
     numerals.notice_mark(frame)
     declared = find_columns(categorical, frame.columns)
+    plain = _plain_numbers(frame, pl.Int64)
+    if numerals.points_are_decimal:
+        plain |= _plain_numbers(frame[:, [name for name in frame.columns if name not in plain]], pl.Float64)
     columns = []
     for position, text in enumerate(frame):
+        if text.name in plain:
+            columns.append(plain[text.name])
+            continue
         numbers = numerals.try_parse(text)
         words = (numbers.is_null() & text.is_not_null()).arg_true()
         if len(words) and position not in declared and _is_meant_as_numbers(text.gather(words), numbers):
@@ -36,6 +43,15 @@ def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
             )
         columns.append(_labels(text) if len(words) else _narrowest(text, numbers.fill_nan(None)))
     return pl.DataFrame(columns)
+
+
+def _plain_numbers(frame: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, pl.Series]:
+    """The columns that hold only such numbers. One query for all saves a wide table many for each column."""
+    return {
+        text.name: numbers
+        for text, numbers in zip(frame, frame.cast(dtype, strict=False), strict=True)
+        if numbers.null_count() == text.null_count() < len(text) and not math.isnan(numbers.sum())
+    }
 
 
 def _is_meant_as_numbers(words: pl.Series, numbers: pl.Series) -> bool:

@@ -25,12 +25,12 @@ class Numerals:
         self._plain = {str(position): position for position in plain}
 
     @property
-    def _points_are_decimal(self) -> bool:
+    def points_are_decimal(self) -> bool:
         return (self._mark or self._usual_mark) == "."
 
     def shortcut(self) -> Shortcut:
         """How the next block can probably be read, going by the blocks so far."""
-        if self._points_are_decimal:
+        if self.points_are_decimal:
             return Shortcut(frozenset(self._plain.values()), False, self._missing_word)
         if self._mark and self._separator != ",":
             return Shortcut(frozenset(self._plain.values()), True, self._missing_word)
@@ -51,7 +51,7 @@ class Numerals:
     def try_parse(self, column: pl.Series) -> pl.Series:
         """Text as numbers. A word for missing becomes NaN, and any other word null."""
         text = column
-        if not self._points_are_decimal:  # A point may then mark thousands, so it must not pass for a decimal mark.
+        if not self.points_are_decimal:  # A point may then mark thousands, so it must not pass for a decimal mark.
             text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() > column.null_count():
@@ -94,7 +94,7 @@ class Numerals:
 
     def with_points(self, frame: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:
         """The block with points for the decimal commas in these columns of text."""
-        if self._points_are_decimal or not positions:
+        if self.points_are_decimal or not positions:
             return frame
         return frame.with_columns(
             pl.nth(list(positions)).cast(pl.String).str.replace(r"^(\s*[+-]?\d+),(\d+\s*)$", "${1}.${2}")
@@ -103,7 +103,7 @@ class Numerals:
     def _mark_advice(self, cell: str) -> str | None:
         if not cell.strip().lstrip("+-").replace(",", "").replace(".", "").isdecimal():
             return None
-        mark = "point" if self._points_are_decimal else "comma"
+        mark = "point" if self.points_are_decimal else "comma"
         return f"This file is read with a decimal {mark}. Use that throughout, and no thousands separators."
 
 
