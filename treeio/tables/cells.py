@@ -1,7 +1,6 @@
 """What the content of one cell means, wherever it came from."""
 
 import math
-from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 
@@ -37,9 +36,3 @@ def as_number(value: object) -> float | None:
 def is_missing(value: object) -> bool:
     number = as_number(value)
     return number is not None and math.isnan(number)
-
-
-def listing(values: Sequence[object], most: int = 5) -> str:
-    """The first few values, quoted for a message."""
-    shown = ", ".join(f"{value!r:.60}" for value in values[:most])
-    return f"{shown} and {len(values) - most:,} more" if len(values) > most else shown
