@@ -89,18 +89,16 @@ class _Booster:
             [part.rows for part in parts], self._start, parameters.max_bins, parameters.seed, threads
         )
         self._grower = Grower(self._table, self._start.features, parameters, self._loss.largest_step, threads)
-        self._sampler = Sampler(
-            parameters, self._training.weight, int(self._part_start[-1]), self._start.features.count
-        )
+        self._sampler = Sampler(parameters, self._training.weight, self._start.features.count)
         self._margins = np.concatenate([_margins_of(self._start, part, threads) for part in parts], axis=1)
         self._gradients = np.empty((self._start.n_outputs, len(self._training.y), 2), np.float32)
         self._trees: list[Tree] = []
 
     def add_round(self) -> None:
         totals = self._find_gradients()
-        rows, n_learnt = self._sampler.rows(self._gradients, totals)
+        chosen = self._sampler.rows(self._gradients, totals)
         for output, margins in enumerate(self._margins):
-            tree = self._grower.grow(self._gradients[output], totals[output], rows, n_learnt, self._sampler.features())
+            tree = self._grower.grow(self._gradients[output], totals[output], chosen, self._sampler.features())
             if self._loss.centres:
                 self._refit(tree, margins, self._loss.centres[output])
             tree.nodes["value"] *= self._rate
@@ -133,7 +131,7 @@ class _Booster:
         def find(first: int, last: int) -> None:
             both = np.empty((2, n_outputs, last - first), np.float32)
             both[0], both[1] = self._loss.derivatives(y[first:last], self._margins[:, first:last])
-            _weigh(both, weight, first, self._gradients, totals[first // chunk])
+            _weigh(both, np.array(weight[first:last]), first, self._gradients, totals[first // chunk])
 
         run_in_chunks(find, len(y), chunk, self._threads)
         if not (totals < 1e36).all():
@@ -170,8 +168,8 @@ def _margins_of(model: Ensemble, part: Part, threads: int) -> Floats:
 @lean_kernel
 def _weigh(both: Floats, weight: Floats, first_row: int, gradients: Floats, totals: Floats) -> None:
     for output in range(len(totals)):
-        own, weights, size, curvature = gradients[output, first_row:], weight[first_row:], 0.0, 0.0
+        own, size, curvature = gradients[output, first_row:], 0.0, 0.0
         for row in range(both.shape[2]):
-            own[row, 0], own[row, 1] = both[0, output, row] * weights[row], both[1, output, row] * weights[row]
+            own[row, 0], own[row, 1] = both[0, output, row] * weight[row], both[1, output, row] * weight[row]
             size, curvature = size + abs(own[row, 0]), curvature + own[row, 1]
         totals[output, 0], totals[output, 1] = size, curvature

@@ -48,10 +48,11 @@ class Grower:
         """The rows, in the order that the nodes of the last tree refer to."""
         return self._state.rows
 
-    def grow(self, gradients: Floats, totals: Floats, rows: Array, n_learnt: int, allowed: Bools) -> Tree:
-        """Learn from the first `n_learnt` rows. `totals` bounds the sums of gradient sizes and of hessians."""
+    def grow(self, gradients: Floats, totals: Floats, chosen: Bools, allowed: Bools) -> Tree:
+        """Learn from the `chosen` rows. `totals` bounds the sums of gradient sizes and of hessians."""
         state = self._state._replace(gradients=gradients)
-        state.rows[:], state.allowed[:] = rows, allowed[self._source]
+        state.allowed[:], n_learnt = allowed[self._source], int(np.count_nonzero(chosen))
+        _line_up(chosen, n_learnt, state.rows)
         settings, count_bits = state.settings[0], n_learnt.bit_length()
         settings["count_bits"] = count_bits
         # Powers of two, as small as lets no sum overflow.
@@ -82,6 +83,17 @@ class Grower:
             _add_leaves(tree.nodes, self.rows, margins, first, last)
 
         run_in_chunks(add, len(margins), max(_ROWS_IN_CACHE, 64 * len(tree.nodes)), self._threads)
+
+
+@lean_kernel
+def _line_up(chosen: Bools, n_chosen: int, rows: Array) -> None:
+    """The chosen rows first, then the other training rows, then the validation rows."""
+    for row in range(len(rows)):
+        rows[row] = row
+    next_chosen, next_other = 0, n_chosen
+    for row in range(len(chosen) if n_chosen < len(chosen) else 0):
+        rows[next_chosen if chosen[row] else next_other] = row
+        next_chosen, next_other = next_chosen + chosen[row], next_other + 1 - chosen[row]
 
 
 @lean_kernel
@@ -118,7 +130,7 @@ def _new_state(table: BinnedTable, model_features: Features, parameters: Paramet
         by_row=_transposed(table.columns, threads),
         gradients=np.zeros((0, 2), np.float32),
         rows=np.zeros(n_rows, np.uint32),
-        sorted_rows=np.zeros((2, n_rows), np.uint32),
+        sorted_rows=np.zeros(n_rows, np.uint32),
         part_sizes=np.zeros(2 * threads, np.int64),
         goes_left=np.zeros(BINS, np.uint8),
         histograms=aligned_zeros(n_histograms, cells, np.int64),

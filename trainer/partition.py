@@ -35,10 +35,10 @@ def sort_rows(state: State, task: int) -> None:
     _, first, last = _part(state, task)
     feature = state.features[state.place[state.splits[state.job[0]["node"]]["feature"]]]
     bins, goes_left = state.by_column[feature["column"]], state.goes_left
-    rows, lefts, rights = state.rows[first:last], state.sorted_rows[0, first:], state.sorted_rows[1, first:]
+    rows, sorted_rows = state.rows[first:last], state.sorted_rows[first:last]
     n_left = np.uint64(0)
-    for at in range(len(rows)):  # Written to both sides, which is quicker than a branch that cannot be predicted.
-        lefts[n_left] = rights[np.uint64(at) - n_left] = row = rows[at]
+    for at in range(len(rows)):  # Written to both ends, which is quicker than a branch that cannot be predicted.
+        sorted_rows[n_left] = sorted_rows[np.uint64(len(rows) - 1 - at) + n_left] = row = rows[at]
         n_left += goes_left[bins[row]]
     state.part_sizes[task] = n_left
 
@@ -57,7 +57,12 @@ def place_rows(state: State, task: int) -> None:
     first_task = task - task % state.job[0]["parts"]
     left_before, n_left = count_left(state, first_task, task), state.part_sizes[task]
     all_left = count_left(state, first_task, first_task + state.job[0]["parts"])
-    for side, to, count in (0, start + left_before, n_left), (1, first + all_left - left_before, last - first - n_left):
-        source, target = state.sorted_rows[side, first:], state.rows[to:]
-        for at in range(count):
-            target[at] = source[at]
+    source, lefts, rights = (
+        state.sorted_rows[first:last],
+        state.rows[start + left_before :],
+        state.rows[first + all_left - left_before :],
+    )
+    for at in range(n_left):
+        lefts[at] = source[at]
+    for at in range(len(source) - n_left):
+        rights[at] = source[np.uint64(len(source) - 1 - at)]

@@ -2,24 +2,21 @@
 
 import numpy as np
 
-from treeio.layout.arrays import Array, Bools, Floats
+from treeio.layout.arrays import Bools, Floats
 from treeio.trainer.parameters import Parameters
 
 
 class Sampler:
-    def __init__(self, parameters: Parameters, weight: Floats, n_rows: int, n_features: int) -> None:
-        """`weight` covers the training rows, and `n_rows` counts the validation rows after them too."""
+    def __init__(self, parameters: Parameters, weight: Floats, n_features: int) -> None:
         self._parameters, self._n_features = parameters, n_features
         self._random = np.random.default_rng(parameters.seed)
         self._weighted = weight > 0
-        self._validation = np.arange(len(weight), n_rows, dtype=np.uint32)
-        self._everything = self._in_order(self._weighted)
 
-    def rows(self, gradients: Floats, totals: Floats) -> tuple[Array, int]:
-        """All rows with those to learn from first, and how many they are. GOSS also reweights its arguments."""
+    def rows(self, gradients: Floats, totals: Floats) -> Bools:
+        """The training rows to learn from. GOSS also reweights its arguments."""
         goss, share, count = self._parameters.goss, self._parameters.row_share, len(self._weighted)
         if goss is None and share == 1:
-            return self._everything
+            return self._weighted
         draw = self._random.random(count, np.float32)
         if goss is None:
             chosen = draw < share
@@ -34,7 +31,7 @@ class Sampler:
             gradients[:, chosen & ~top] *= factor
             totals *= factor
         chosen &= self._weighted
-        return self._in_order(chosen) if chosen.any() else self._everything
+        return chosen if chosen.any() else self._weighted
 
     def features(self) -> Bools:
         if self._parameters.column_share == 1:
@@ -42,7 +39,3 @@ class Sampler:
         return self._random.permutation(self._n_features) < max(
             1, round(self._parameters.column_share * self._n_features)
         )
-
-    def _in_order(self, chosen: Bools) -> tuple[Array, int]:
-        learnt, riders = np.flatnonzero(chosen), np.flatnonzero(~chosen)
-        return np.concatenate([learnt, riders, self._validation], dtype=np.uint32, casting="unsafe"), len(learnt)

@@ -52,7 +52,7 @@ def encode(given: Examples, model: Ensemble, goal: Objective, sparse: bool, name
                 f"{model.features.name(feature)!r} is categorical, but holds {odd[0]:g} in the {name} rows. "
                 "In an array, categories must be whole numbers from 0 to 16,777,215. A frame may have any labels."
             )
-    weight = np.ones(count, np.float32)
+    weight = np.broadcast_to(np.float32(1), count)
     if given.weight is not None:
         what = f"The {name} weight"
         weight = targets.as_numbers(targets.column_values(given.weight, count, what), what).astype(np.float32)

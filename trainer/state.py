@@ -70,7 +70,7 @@ class State(NamedTuple):
     rows: Array
     """Ascending within each node."""
     sorted_rows: Array
-    """The rows of a node that is being split: those that go left, and those that go right."""
+    """The rows of a node that is being split: those that go left, then those that go right, backwards."""
     part_sizes: Ints
     goes_left: Array
     histograms: Ints
