@@ -213,4 +213,6 @@ def test_categories_beyond_one_byte_are_learnt():
     rng = np.random.default_rng(0)
     codes = rng.integers(1000, size=50_000)
     frame, y = pd.DataFrame({"shop": pd.Categorical(codes)}), rng.normal(size=1000)[codes]
-    assert rmse(y, treeio.train(frame, y).predict(frame)) < 0.2
+    model = treeio.train(frame, y, metrics="rmse")
+    assert rmse(y, model.predict(frame)) == pytest.approx(model.history["training"]["rmse"][-1])
+    assert rmse(y, model.predict(frame)) < 0.2
