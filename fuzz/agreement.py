@@ -32,7 +32,11 @@ _FAIR_REFUSALS = r"has no objective|leaves are linear|would grow by|must know wh
 def check(seed: int, folder: Path) -> Iterator[str]:
     """Train one model, and name each comparison as it passes. Even seeds are XGBoost's."""
     rng = np.random.default_rng(seed)
-    booster, frame = train_lightgbm(rng) if seed % 2 else train_xgboost(rng)
+    try:
+        booster, frame = train_lightgbm(rng) if seed % 2 else train_xgboost(rng)
+    except lightgbm.basic.LightGBMError:  # Now and then it fails one of its own checks.
+        yield "not trained"
+        return
     booster.save_model(path := folder / f"source.{'txt' if seed % 2 else pick(rng, 'json', 'ubj')}")
     booster, model = oracles.open_in_library(path), treeio.load(path)
     rows = np.concatenate([_codes(frame)[:50], edge_rows(model.ensemble, 600, seed)]).clip(-3e38, 3e38)
@@ -124,6 +128,8 @@ def _assert_outputs(found: np.ndarray, model: treeio.Model, table: np.ndarray | 
         margins = np.c_[model.predict(table, margin=True), np.zeros(len(table))]
         clear = np.diff(np.sort(margins), axis=1).min(axis=1) > 1e-5
         found, expected = found[clear], expected[clear]
+    if model.ensemble.objective.link is Link.SOFTPLUS:  # LightGBM's overflows past 709, and an export's does not.
+        found = np.where(np.isinf(expected) & (found > 709), np.inf, found)
     _assert_close(found, expected, model)
 
 

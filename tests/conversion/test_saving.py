@@ -80,10 +80,20 @@ def test_convert_states_its_proof_and_what_the_target_changes(run_treeio, tmp_pa
 
 
 def test_convert_passes_options_to_the_writer(run_treeio, tmp_path):
-    done = run_treeio("convert", DELAY, "m.sql", "--dialect", "sqlite", "--table", "trips", "--rounds", 2, "--json")
+    done = run_treeio(
+        "convert", DELAY, "-o", "m.sql", "--dialect", "sqlite", "--table", "trips", "--rounds", 2, "--json"
+    )
 
     assert json.loads(done.stdout) == {"output": "m.sql", "verification": None}
     assert '"trips"' in (tmp_path / "m.sql").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("outputs", [(), ("a.txt", "-o", "b.txt")])
+def test_convert_needs_one_output(outputs, run_treeio, tmp_path):
+    done = run_treeio("convert", DELAY, *outputs)
+
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "Name one file" in done.stderr
 
 
 def test_convert_does_not_overwrite_its_input(run_treeio, tmp_path):

@@ -9,6 +9,7 @@ import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treeio
+from tests.conversion.oracles import XGBOOST
 from tests.corpus import CASES, case
 from tests.export.samples import answers, edge_rows, matrix, table, target
 
@@ -52,6 +53,8 @@ def test_wrappers_keep_their_answers_classes_and_missing_value(estimator, kind):
 )
 def test_labelled_frames(estimator):
     frame, signal = table()
+    if XGBOOST < (3, 4):  # It would cut non-ASCII labels short.
+        frame["city"] = frame["city"].str.encode("ascii", "backslashreplace").str.decode("ascii")
     coded = frame.astype({"city": "category", "shop": "category"})
     estimator.fit(coded, signal)
 

@@ -8,8 +8,9 @@ from numpy.testing import assert_array_equal
 
 import treeio
 from tests.corpus import case
-from tests.export.engines import STRICT_C, Compiled, program
+from tests.export.engines import STRICT_C, Compiled
 from tests.export.models import ODD_TEXT, assert_agrees, chain, every_model, labelled, sample
+from tests.programs import program
 from treeio.formats.c import write_c
 from treeio.formats.exports import result_width
 

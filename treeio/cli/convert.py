@@ -11,6 +11,7 @@ from treeio.cli.options import JsonOption, ModelArgument, RoundsOption, parse_ro
 from treeio.cli.progress import announce_compiling
 from treeio.cli.table_options import DataOption, LabelsOption, MissingOption, load_labelled
 from treeio.cli.verify import NativeOption
+from treeio.errors import InputError
 from treeio.files import refuse_overwriting
 
 _EXPORTS = "ONNX, SQL and C"
@@ -20,8 +21,9 @@ _UNVERIFIED = "It is not verified, as treeio does not read this format. For ONNX
 def convert(
     model: ModelArgument,
     output: Annotated[
-        Path, typer.Argument(metavar="OUT", help="A .treeio, .json, .ubj, .txt, .onnx, .sql or .c file.")
-    ],
+        Path | None, typer.Argument(metavar="OUT", help="A .treeio, .json, .ubj, .txt, .onnx, .sql or .c file.")
+    ] = None,
+    named_output: Annotated[Path | None, typer.Option("--output", "-o", help="Another way to give OUT.")] = None,
     format: Annotated[
         str | None, typer.Option(help="treeio, xgboost, lightgbm, onnx, sql or c.", show_default="by OUT's suffix")
     ] = None,
@@ -61,6 +63,8 @@ def convert(
     """
     from treeio.conversion.saving import save
 
+    if (output and named_output) or not (output := output or named_output):
+        raise InputError("Name one file to write, as in: treeio convert model.json model.txt")
     refuse_overwriting(output, model, data, labels)
     announce_compiling()
     given = {"precision": precision, "named_inputs": named_inputs, "dialect": dialect, "table": table, "keep": keep}
