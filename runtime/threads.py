@@ -40,7 +40,7 @@ def run_in_chunks(work: Callable[[int, int], object], count: int, chunk: int, th
         except IndexError:
             return None
 
-    others = [_pool().submit(drain) for _ in range(min(threads, len(firsts)) - 1)]
+    others = [pool().submit(drain) for _ in range(min(threads, len(firsts)) - 1)]
     try:
         drain()
     finally:
@@ -50,9 +50,9 @@ def run_in_chunks(work: Callable[[int, int], object], count: int, chunk: int, th
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(64, os.cpu_count() or 1), thread_name_prefix="treeio")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # The child has none of the parent's threads.
+    os.register_at_fork(after_in_child=pool.cache_clear)  # The child has none of the parent's threads.

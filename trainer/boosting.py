@@ -15,7 +15,7 @@ from treeio.runtime.threads import count_threads, run_in_chunks
 from treeio.scoring import TableScorer
 from treeio.trainer.assembly import assemble, joined
 from treeio.trainer.examples import TRAINING, Part
-from treeio.trainer.grower import Grower, Tree
+from treeio.trainer.grower import Grower, Tree, threads_for
 from treeio.trainer.losses import Loss, custom_loss, loss_for
 from treeio.trainer.metrics import Metric, choose_metrics
 from treeio.trainer.parameters import Parameters
@@ -88,17 +88,19 @@ class _Booster:
         self._table = bin_table(
             [part.rows for part in parts], self._start, parameters.max_bins, parameters.seed, threads
         )
-        self._grower = Grower(self._table, self._start.features, parameters, self._loss.largest_step, threads)
+        self._gradients = np.empty((self._start.n_outputs, len(self._training.y), 2), np.float32)
+        self._grower = Grower(
+            self._table, self._start.features, parameters, self._gradients, self._loss.largest_step, threads
+        )
         self._sampler = Sampler(parameters, self._training.weight, self._start.features.count)
         self._margins = np.concatenate([_margins_of(self._start, part, threads) for part in parts], axis=1)
-        self._gradients = np.empty((self._start.n_outputs, len(self._training.y), 2), np.float32)
         self._trees: list[Tree] = []
 
     def add_round(self) -> None:
         totals = self._find_gradients()
         chosen = self._sampler.rows(self._gradients, totals)
         for output, margins in enumerate(self._margins):
-            tree = self._grower.grow(self._gradients[output], totals[output], chosen, self._sampler.features())
+            tree = self._grower.grow(output, totals[output], chosen, self._sampler.features())
             if self._loss.centres:
                 self._refit(tree, margins, self._loss.centres[output])
             tree.nodes["value"] *= self._rate
@@ -133,7 +135,7 @@ class _Booster:
             both[0], both[1] = self._loss.derivatives(y[first:last], self._margins[:, first:last])
             _weigh(both, np.array(weight[first:last]), first, self._gradients, totals[first // chunk])
 
-        run_in_chunks(find, len(y), chunk, self._threads)
+        run_in_chunks(find, len(y), chunk, threads_for(n_outputs * len(y), self._threads))
         if not (totals < 1e36).all():
             raise InputError(
                 f"In round {len(self._trees) // n_outputs + 1} the gradients are NaN or too large. "

@@ -1,6 +1,7 @@
 """Set up the kernels' state once, and grow a tree at a time."""
 
 import math
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from treeio.layout import Features
 from treeio.layout.arrays import Array, Bools, Floats
 from treeio.runtime.block import aligned_zeros
 from treeio.runtime.jit import lean_kernel
-from treeio.runtime.threads import run_in_chunks
+from treeio.runtime.threads import pool, run_in_chunks
 from treeio.trainer import state as shared
 from treeio.trainer import team
 from treeio.trainer.binning import BINS
@@ -21,9 +22,14 @@ from treeio.trainer.splits import SUMS
 from treeio.trainer.table import BinnedTable
 
 _POOL_BYTES = 256 << 20
-_CELLS_A_THREAD = 50_000
+_CELLS_A_THREAD = 8_000
 """In a smaller table, more threads only get in each other's way."""
 _ROWS_IN_CACHE = 1 << 15
+
+
+def threads_for(n_values: int, threads: int) -> int:
+    """How many threads a light pass over this many values is worth waking."""
+    return max(1, min(threads, n_values // 100_000))
 
 
 class Tree(NamedTuple):
@@ -34,10 +40,17 @@ class Tree(NamedTuple):
 
 class Grower:
     def __init__(
-        self, table: BinnedTable, features: Features, parameters: Parameters, largest_step: float, threads: int
+        self,
+        table: BinnedTable,
+        features: Features,
+        parameters: Parameters,
+        gradients: Floats,
+        largest_step: float,
+        threads: int,
     ) -> None:
         self._threads = max(1, min(threads, table.columns.size // _CELLS_A_THREAD))
-        self._state = _new_state(table, features, parameters, self._threads)
+        self._state = _new_state(table, features, parameters, gradients, self._threads)
+        self._assistants: list[Future[None]] = []
         self._source = table.bins.feature[table.features["number"]]
         self.monotone = monotone_directions(parameters.monotone, features)[table.bins.feature]
         self._state.features["monotone"] = self.monotone[table.features["number"]]
@@ -48,31 +61,19 @@ class Grower:
         """The rows, in the order that the nodes of the last tree refer to."""
         return self._state.rows
 
-    def grow(self, gradients: Floats, totals: Floats, chosen: Bools, allowed: Bools) -> Tree:
+    def grow(self, output: int, totals: Floats, chosen: Bools, allowed: Bools) -> Tree:
         """Learn from the `chosen` rows. `totals` bounds the sums of gradient sizes and of hessians."""
-        state = self._state._replace(gradients=gradients)
+        state = self._state
         state.allowed[:], n_learnt = allowed[self._source], int(np.count_nonzero(chosen))
         _line_up(chosen, n_learnt, state.rows)
         settings, count_bits = state.settings[0], n_learnt.bit_length()
-        settings["count_bits"] = count_bits
+        settings["count_bits"], settings["first_gradient"] = count_bits, output * state.gradients[0].size
         # Powers of two, as small as lets no sum overflow.
         settings["gradient_unit"] = math.ldexp(1, math.frexp(totals[0])[1] - 61)
         settings["hessian_unit"] = math.ldexp(1, math.frexp(totals[1])[1] - 61 + count_bits)
-        state.board[:] = n_nodes = 0
-
-        def work(member: int, _: int) -> None:
-            nonlocal n_nodes
-            if member:
-                return assist(state)
-            try:
-                n_nodes = int(grow(state, n_learnt))
-            finally:
-                team.dismiss(state.board)
-
-        try:
-            run_in_chunks(work, self._threads, 1, self._threads)
-        finally:
-            team.dismiss(state.board)
+        self._assistants = [assistant for assistant in self._assistants if not assistant.done()]
+        self._assistants += [pool().submit(assist, state) for _ in range(len(self._assistants) + 1, self._threads)]
+        n_nodes = grow(state, n_learnt)
         nodes = state.nodes[:n_nodes].copy()
         return Tree(nodes, state.splits[:n_nodes].copy(), (nodes["mass"] >> count_bits) * settings["hessian_unit"])
 
@@ -82,7 +83,9 @@ class Grower:
         def add(first: int, last: int) -> None:
             _add_leaves(tree.nodes, self.rows, margins, first, last)
 
-        run_in_chunks(add, len(margins), max(_ROWS_IN_CACHE, 64 * len(tree.nodes)), self._threads)
+        run_in_chunks(
+            add, len(margins), max(_ROWS_IN_CACHE, 64 * len(tree.nodes)), threads_for(len(margins), self._threads)
+        )
 
 
 @lean_kernel
@@ -106,13 +109,15 @@ def _add_leaves(nodes: Array, rows: Array, margins: Floats, first_row: int, last
                     margins[row] += value
 
 
-def _new_state(table: BinnedTable, model_features: Features, parameters: Parameters, threads: int) -> shared.State:
+def _new_state(
+    table: BinnedTable, model_features: Features, parameters: Parameters, gradients: Floats, threads: int
+) -> shared.State:
     features, (width, n_rows) = table.features.copy(), table.columns.shape
     groups = interaction_groups(parameters.interactions, model_features)[table.bins.feature[features["number"]]]
     place, column_sizes = np.zeros(len(table.bins.feature), np.int64), np.zeros(width, np.int64)
     place[features["number"]] = np.arange(len(features))
     np.maximum.at(column_sizes, features["column"], features["first_bin"] + features["n_values"] + 1)
-    n_tiles = -(-width // TILE_COLUMNS)
+    n_tiles = min(width, -(-width // (TILE_COLUMNS * threads)) * threads)
     tile_columns = np.arange(n_tiles + 1) * width // n_tiles
     n_leaves, cells = min(parameters.leaf_limit, n_rows), 2 * shared.COLUMN_CELLS * width
     n_histograms = threads - 1 + max(2, min(n_leaves + 1, _POOL_BYTES // (8 * cells)))
@@ -128,7 +133,7 @@ def _new_state(table: BinnedTable, model_features: Features, parameters: Paramet
         column_sizes=column_sizes,
         by_column=table.columns,
         by_row=_transposed(table.columns, threads),
-        gradients=np.zeros((0, 2), np.float32),
+        gradients=gradients,
         rows=np.zeros(n_rows, np.uint32),
         sorted_rows=np.zeros(n_rows, np.uint32),
         part_sizes=np.zeros(2 * threads, np.int64),

@@ -5,10 +5,21 @@ import numpy as np
 from treeio.runtime.jit import Int, helper, lean_kernel
 from treeio.trainer import histograms, partition, team
 from treeio.trainer.splits import beats, can_split, leaf_value, search_tile
-from treeio.trainer.state import BUILD, BY_GAIN, BY_LEVEL, GRADIENT, MASS, PLACE_ROWS, SEARCH, SORT_ROWS, State
+from treeio.trainer.state import (
+    BUILD,
+    BUILD_AND_SEARCH,
+    BY_GAIN,
+    BY_LEVEL,
+    GRADIENT,
+    MASS,
+    PLACE_ROWS,
+    SEARCH,
+    SORT_ROWS,
+    State,
+)
 
 _NOBODY, _ROOT = np.arange(-1, 1)
-_ROWS_A_PART = 2048
+_ROWS_A_PART, _ROWS_A_HISTOGRAM = 2048, 4096
 """Fewer are not worth sharing among threads."""
 
 
@@ -40,7 +51,7 @@ def grow(state: State, n_learnt: int) -> Int:
 
 @lean_kernel
 def assist(state: State) -> None:
-    """Take tasks until the team is dismissed."""
+    """Take tasks for as long as they keep coming."""
     while team.wait_for_tasks(state.board):
         _take_tasks(state)
 
@@ -49,18 +60,26 @@ def assist(state: State) -> None:
 def _take_tasks(state: State) -> None:
     job, task = state.job[0], team.take(state.board)
     while task >= 0:
-        if job["kind"] == BUILD:
-            histograms.build(state, task)
-        elif job["kind"] == SEARCH:
-            histograms.finish_tile(state, task)
-            for which in range(2 if job["sibling"] >= 0 else 1):
-                search_tile(state, task, job["sibling"] if which else job["node"], state.candidates[which, task])
-        elif job["kind"] == SORT_ROWS:
+        if job["kind"] == SORT_ROWS:
             partition.sort_rows(state, task)
-        else:
+        elif job["kind"] == PLACE_ROWS:
             partition.place_rows(state, task)
+        else:
+            if job["kind"] != SEARCH:
+                histograms.build(state, task)
+            if job["kind"] != BUILD:
+                _search_band(state, task)
         team.finish(state.board)
         task = team.take(state.board)
+
+
+@helper
+def _search_band(state: State, band: int) -> None:
+    job, (first, last) = state.job[0], histograms.tiles_of_band(state, band)
+    for tile in range(first, last):
+        histograms.finish_tile(state, tile)
+        for which in range(2 if job["sibling"] >= 0 else 1):
+            search_tile(state, tile, job["sibling"] if which else job["node"], state.candidates[which, tile])
 
 
 @helper
@@ -77,13 +96,18 @@ def _study(state: State, index: Int, sibling: Int, n_waiting: Int) -> Int:
     job, settings, node = state.job[0], state.settings[0], state.nodes[index]
     node["histogram"] = _free_slot(state)
     state.in_use[node["histogram"]] = True
-    bands, n_tiles = histograms.count_bands(state), len(state.tiles) - 1
-    job["node"], job["sibling"] = index, sibling
-    job["parts"] = max(1, min(-(-settings["threads"] // bands), (node["last"] - node["first"]) // _ROWS_A_PART))
-    _run(state, BUILD, bands * job["parts"])
-    if index == _ROOT:
-        _total_root(state)
-    _run(state, SEARCH, n_tiles)
+    n_tiles, threads = len(state.tiles) - 1, settings["threads"]
+    job["node"], job["sibling"], job["bands"] = index, sibling, -(-n_tiles // histograms.BAND_TILES)
+    job["parts"] = max(1, min(-(-threads // job["bands"]), (node["last"] - node["first"]) // _ROWS_A_HISTOGRAM))
+    many_bands = min(n_tiles, max(job["bands"], threads))
+    if job["parts"] == 1:  # Share the columns instead, and search each where it was built.
+        job["bands"] = many_bands
+    if job["parts"] > 1 or index == _ROOT:
+        _run(state, BUILD, job["bands"] * job["parts"])
+        if index == _ROOT:
+            _total_root(state)
+        job["bands"] = many_bands
+    _run(state, SEARCH if job["parts"] > 1 or index == _ROOT else BUILD_AND_SEARCH, many_bands)
     for which in range(2 if sibling >= 0 else 1):
         leaf, best = sibling if which else index, 0
         for tile in range(1, n_tiles):

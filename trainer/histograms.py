@@ -21,13 +21,14 @@ from treeio.trainer.state import COLUMN_CELLS, State
 
 TILE_COLUMNS = 8
 BAND_TILES = 8
-"""One task takes as many columns as share a cache line of a row."""
+"""One task takes at most as many columns as share a cache line of a row."""
 _ROWS_AT_ONCE = 1024
 
 
 @helper
-def count_bands(state: State) -> int:
-    return (len(state.tiles) - 2) // BAND_TILES + 1
+def tiles_of_band(state: State, band: int) -> tuple[int, int]:
+    n_tiles, bands = len(state.tiles) - 1, state.job[0]["bands"]
+    return n_tiles * band // bands, n_tiles * (band + 1) // bands
 
 
 @helper
@@ -37,7 +38,7 @@ def build(state: State, task: int) -> None:
     node = state.nodes[job["node"]]
     band, part = task // job["parts"], task % job["parts"]
     cells = state.histograms[node["histogram"] if part == 0 else part - 1]
-    first_tile, last_tile = band * BAND_TILES, min((band + 1) * BAND_TILES, len(tiles) - 1)
+    first_tile, last_tile = tiles_of_band(state, band)
     for column in range(tiles[first_tile, 0], tiles[last_tile, 0]):
         own = cells[2 * COLUMN_CELLS * column :]
         for at in range(2 * state.column_sizes[column]):
@@ -68,7 +69,7 @@ def _add_rows(
             row = state.rows[block + at].cast(U64)
             starts[at] = row * width
             prefetch(state.by_row + row * width + state.tiles[2 * first_tile])
-            scaled = state.gradients.load(2 * row, 2).cast(F64) * scale
+            scaled = (state.gradients + settings.first_gradient).load(2 * row, 2).cast(F64) * scale
             entries[2 * at] = Value(current_builder().fptosi(scaled.ir, shift.ir.type)) << shift | one_row
         for tile in loop(first_tile, last_tile):
             column = state.tiles[2 * tile]

@@ -35,13 +35,13 @@ NODE = _record("left depth histogram gradient mass first last first_rider last_r
 from, being out of this round's sample or there for validation. Monotone constraints bound its value."""
 
 SETTINGS = _record(
-    "max_depth max_leaves priority min_rows count_bits threads",
+    "max_depth max_leaves priority min_rows count_bits first_gradient threads",
     "min_hessian min_gain l1 l2 category_smoothing gradient_unit hessian_unit",
 )
 BY_GAIN, BY_LEVEL, ANY_ORDER = range(3)
 
-JOB = _record("kind node sibling parts")
-BUILD, SEARCH, SORT_ROWS, PLACE_ROWS = np.arange(4)
+JOB = _record("kind node sibling parts bands")
+BUILD, SEARCH, BUILD_AND_SEARCH, SORT_ROWS, PLACE_ROWS = np.arange(5)
 
 
 class State(NamedTuple):
@@ -65,7 +65,7 @@ class State(NamedTuple):
     by_row: Array
     """The same bins as `by_column`, transposed and flat."""
     gradients: Floats
-    """Each row's gradient and hessian."""
+    """Shape (outputs, rows, 2): a gradient and a hessian. This tree's start at `first_gradient`, counted flat."""
 
     rows: Array
     """Ascending within each node."""

@@ -14,7 +14,9 @@ from treeio.runtime.jit import helper
 from treeio.runtime.simd import U32, U64, Memory, Value, current_builder, vector_code
 
 BOARD_SIZE = 32
-DISMISSED = -1
+_LOOKS_A_TURN = 1 << 12
+_PATIENCE = 1 << 21
+"""About a millisecond: enough to bridge the gap between two small trees, where waking a thread would cost most."""
 _UNTAKEN, _UNFINISHED = 0, 16
 """A cache line apart."""
 
@@ -41,20 +43,22 @@ def finish(board: Ints) -> None:
 
 @helper
 def wait_for_others(board: Ints) -> None:
+    looks = 0
     while _read(board, _UNFINISHED):
-        _give_way()
+        looks += 1
+        if looks % _LOOKS_A_TURN == 0:
+            _give_way()
 
 
 @helper
 def wait_for_tasks(board: Ints) -> bool:
-    """Wait until there is news, and return whether the team is still at work."""
-    while _read(board, _UNTAKEN) == 0:
-        _give_way()
-    return bool(_read(board, _UNTAKEN) != DISMISSED)
-
-
-def dismiss(board: Ints) -> None:
-    board[_UNTAKEN] = DISMISSED
+    """Whether tasks came before this thread's patience ran out."""
+    for looks in range(1, _PATIENCE):
+        if _read(board, _UNTAKEN):
+            return True
+        if looks % _LOOKS_A_TURN == 0:
+            _give_way()
+    return False
 
 
 @vector_code

@@ -141,7 +141,7 @@ class Importance(Result):
     def _recorded(self, measure: str) -> str:
         if measure not in MEASURES:
             raise InputError(f"There is no importance measure {measure!r}. Choose from {', '.join(MEASURES)}.")
-        return next(name for name in (measure, "coefficient", "splits") if self._has(name))
+        return next((name for name in (measure, "coefficient", "splits") if self._has(name)), "coefficient")
 
     def _has(self, measure: str) -> bool:
         is_linear = self._ensemble.coefficients is not None
