@@ -88,8 +88,6 @@ def onnx_runtime(subject: Subject) -> Bind:
     if not path.exists():
         if isinstance(subject.native, lightgbm.Booster):
             graph = onnxmltools.convert_lightgbm(subject.native, initial_types=inputs, zipmap=False)
-        elif isinstance(subject.native, RandomForestRegressor):
-            graph = onnxmltools.convert_sklearn(subject.native, initial_types=inputs)
         elif isinstance(subject.native, catboost.CatBoost):
             graph = catboost.utils.convert_to_onnx_object(subject.native)
         else:
