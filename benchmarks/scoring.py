@@ -96,7 +96,7 @@ def report_large(results: list[Result]) -> None:
         ["Model", *PEERS, "treeio", "Lead", "Lead, 2 threads"],
         [*map(line, results), ["Geometric mean", *[""] * (len(PEERS) + 1), *means]],
     )
-    print("\nA blank: the model cannot be given to that peer. †: it is more than 0.001 off on some rows, and still counts.")
+    print("\nA blank: the model cannot be given to that peer. †: off by over 0.001 on some rows, and still counted.")
 
 
 def report_small(results: list[Result], avx2: list[float] | None) -> None:
