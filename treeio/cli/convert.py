@@ -15,7 +15,7 @@ from treeio.errors import InputError
 from treeio.files import refuse_overwriting
 
 _EXPORTS = "ONNX, SQL and C"
-_UNVERIFIED = "It is not verified, as treeio does not read this format. For ONNX, --native runs it in onnxruntime."
+_UNVERIFIED = "It is not verified, as treeio does not read this format. Of the exports, only ONNX can be, by --native."
 
 
 def convert(
