@@ -7,6 +7,7 @@ import numpy as np
 
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Array, Bools, Floats, Ints, offsets
+from treeio.layout.routing import mark_missing
 from treeio.runtime.threads import run_in_chunks
 from treeio.trainer.binning import Binner, Bins, choose_edges
 from treeio.trainer.bundling import SparseFeature, bundle
@@ -122,8 +123,7 @@ def _as_sparse(number: int, column: Array, bins: Bins) -> SparseFeature | None:
 
 @np.errstate(over="ignore")
 def _as_read(values: Array, model: Ensemble) -> Floats:
-    values = values.astype(model.conventions.input_precision, copy=False)
-    return values if np.isnan(model.missing) else np.where(values == model.missing, np.nan, values)
+    return mark_missing(model, values.astype(model.conventions.input_precision, copy=False), model.missing)
 
 
 def _distinct(values: Floats) -> tuple[Floats, Ints]:

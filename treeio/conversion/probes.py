@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from treeio.layout import Ensemble, Ragged, fold
 from treeio.layout.arrays import Bools, Floats, Ints, offsets, spans
-from treeio.layout.routing import goes_left
+from treeio.layout.routing import goes_left, mark_missing
 from treeio.layout.rules import floor32
 
 
@@ -99,12 +99,9 @@ class Probes:
         rows[random.random(shape) < 0.02] = np.nan
         return rows
 
-    @np.errstate(over="ignore")
     def child(self, splits: Ints, values: Floats) -> Ints:
         """Where each value goes from the split beside it."""
-        if not math.isnan(self.ensemble.missing):
-            dtype = self.ensemble.conventions.input_precision
-            values = np.where(values.astype(dtype) == np.array(self.ensemble.missing, dtype), np.nan, values)
+        values = mark_missing(self.ensemble, values, self.ensemble.missing)
         return self.trees.left[splits] + ~goes_left(self.trees, self.rules, splits, values)
 
     def _values_beside_cuts(self) -> Floats:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treeio.errors import InputError
-from treeio.explanation.rows import mark_missing, with_table_labels
+from treeio.explanation.rows import with_table_labels
 from treeio.explanation.units import margin_unit, output_names, prediction_unit
 from treeio.layout import Ensemble, Features, Label, Link
 from treeio.layout.arrays import Floats
+from treeio.layout.routing import mark_missing
 from treeio.runtime.scorer import Scorer
 from treeio.tables.cells import as_number
 from treeio.tables.coding import no_labels

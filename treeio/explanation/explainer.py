@@ -7,10 +7,11 @@ import numpy as np
 
 from treeio.errors import InputError
 from treeio.explanation.result import Explanation
-from treeio.explanation.rows import mark_missing, with_table_labels
+from treeio.explanation.rows import with_table_labels
 from treeio.explanation.units import margin_unit, output_names
 from treeio.layout import Ensemble, Task
 from treeio.layout.arrays import Floats
+from treeio.layout.routing import mark_missing
 from treeio.runtime.links import apply_link
 from treeio.runtime.scorer import Scorer
 from treeio.runtime.shap.attributor import Attributor

@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treeio.layout import Ensemble, Features
+from treeio.layout import Features
 from treeio.layout.arrays import Floats, Ints, offsets
 from treeio.tables.pairing import Labels
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-@np.errstate(over="ignore")
-def mark_missing(ensemble: Ensemble, rows: Floats, missing: float) -> Floats:
-    """The rows with NaN for `missing`. They are copied only if they hold it."""
-    if math.isnan(missing):
-        return rows
-    read = rows if rows.dtype == np.float32 else rows.astype(ensemble.conventions.input_precision, copy=False)
-    is_missing = read == read.dtype.type(missing)
-    return np.where(is_missing, np.nan, rows) if is_missing.any() else rows
 
 
 def with_table_labels(features: Features, labels: Labels) -> Features:

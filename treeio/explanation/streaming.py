@@ -8,8 +8,8 @@ import polars as pl
 
 from treeio.explanation.explainer import Explainer
 from treeio.explanation.groups import Groups
-from treeio.explanation.rows import mark_missing
 from treeio.layout import Ensemble
+from treeio.layout.routing import mark_missing
 from treeio.tables.encoder import Encoder
 from treeio.tables.reading import Batch
 from treeio.tables.unseen import Unseen

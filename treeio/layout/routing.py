@@ -1,10 +1,23 @@
 """Follow the folded rules in plain NumPy: for a few rows without loading the kernels, and as their reference."""
 
+import math
+
 import numpy as np
 
 from treeio.layout.arrays import Bools, Floats, Ints
+from treeio.layout.ensemble import Ensemble
 from treeio.layout.rules import Rules
 from treeio.layout.trees import Trees
+
+
+@np.errstate(over="ignore")
+def mark_missing(ensemble: Ensemble, rows: Floats, missing: float) -> Floats:
+    """The rows with NaN for `missing`. They are copied only if they hold it."""
+    if math.isnan(missing):
+        return rows
+    read = rows if rows.dtype == np.float32 else rows.astype(ensemble.conventions.input_precision, copy=False)
+    is_missing = read == read.dtype.type(missing)
+    return np.where(is_missing, np.nan, rows) if is_missing.any() else rows
 
 
 @np.errstate(over="ignore", invalid="ignore")
