@@ -21,7 +21,6 @@ import treeio
 from fuzz.training import pick, train_lightgbm, train_xgboost
 from tests.conversion import oracles
 from tests.synthetic import edge_rows
-from treeio.conversion.outline import margin_factor
 from treeio.layout import Link
 
 Booster = xgboost.Booster | lightgbm.Booster
@@ -113,7 +112,7 @@ def _compare_file(model: treeio.Model, path: Path, rows: np.ndarray, frame: pd.D
     for table in (rows, rows[-1:], frame):
         _assert_outputs(_answers(booster, table)[1], model, table)
     if _can_explain(model) and _can_explain(copy):
-        factor = margin_factor(model.ensemble) / margin_factor(copy.ensemble)
+        factor = model.ensemble.margin_factor / copy.ensemble.margin_factor
         _assert_close(oracles.contributions(booster, rows[::16]), _contributions(model, rows[::16]) * factor, model)
 
 

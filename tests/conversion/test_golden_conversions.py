@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import treeio
 from tests.conversion import oracles
 from tests.corpus import CASES, public_models
-from treeio.conversion.outline import margin_factor
 
 NO_SUCH_LINK = ("xentlambda", "cross-entropy-lambda", "sqrt", "2.0.3-softmax", "hinge", "expectile", "quantile-sorted")
 OWN_SUFFIXES = {"xgboost": ["json", "ubj"], "lightgbm": ["txt"]}
@@ -42,7 +41,7 @@ def test_both_libraries_give_the_same_shap_values(case, tmp_path):
     own = tmp_path / f"own.{OWN_SUFFIXES[case.library][0]}"
     model.save(own, rounds=model.ensemble.count_rounds())
     rows = oracles.common_rows(model, 60).clip(-1e9, 1e9)
-    factor = margin_factor(model.ensemble) if case.library == "lightgbm" else 1
+    factor = model.ensemble.margin_factor if case.library == "lightgbm" else 1
 
     expected = oracles.contributions(oracles.open_in_library(own), rows) * factor
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from treeio.conversion.outline import margin_factor, shared_domain
+from treeio.conversion.outline import shared_domain
 from treeio.conversion.pairs import Parting, Side, TreePairs
 from treeio.conversion.probes import Probes
 from treeio.conversion.result import Mismatch
@@ -23,7 +23,7 @@ class Margins:
     """A model's margins as its link sees them, with shape (rows, outputs)."""
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self.ensemble, self.factor, self.scorer = ensemble, margin_factor(ensemble), Scorer(ensemble)
+        self.ensemble, self.factor, self.scorer = ensemble, ensemble.margin_factor, Scorer(ensemble)
 
     def __call__(self, rows: Floats) -> Floats:
         return self.scorer.predict(rows, margin=True).reshape(len(rows), -1).astype(np.float64) * self.factor
@@ -58,7 +58,7 @@ class Comparison:
         is_float32 = "float32" in (first.conventions.sum_precision, second.conventions.sum_precision)
         self.epsilon = 2.0**-23 if is_float32 else 2.0**-50 * (1 + len(first.trees)) ** 0.5
         alike = self.models if first.trees.leaf_width == second.trees.leaf_width else map(scalar_trees, self.models)
-        one, other = (Side(Probes(model, self.domain), margin_factor(model)) for model in alike)
+        one, other = (Side(Probes(model, self.domain), model.margin_factor) for model in alike)
         self.pairs = TreePairs((one, other), self.epsilon)
 
     @property

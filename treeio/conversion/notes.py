@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeio.conversion.outline import margin_factor
 from treeio.conversion.probes import Domain
 from treeio.formats.portability import label_lists
 from treeio.layout import Ensemble, Rules, fold
@@ -96,7 +95,7 @@ def _input_notes(side: _Side, rival: _Side) -> Iterator[str]:
 
 def _metadata_notes(first: Ensemble, second: Ensemble, name: str, other: str) -> Iterator[str]:
     one, two = first.features, second.features
-    if (ratio := margin_factor(first) / margin_factor(second)) != 1:
+    if (ratio := first.margin_factor / second.margin_factor) != 1:
         yield f"Margins and SHAP values in {other} are {ratio:.6g} times those in {name}. The outputs are the same."
     if not np.allclose(first.base_margin * ratio, second.base_margin):
         yield "The base score is part of the trees in one model, so a `base_margin` given with rows cannot replace it."

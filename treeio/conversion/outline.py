@@ -6,14 +6,7 @@ import numpy as np
 
 from treeio.conversion.probes import Domain
 from treeio.formats.portability import label_lists
-from treeio.layout import Ensemble, Link, fold
-
-
-def margin_factor(ensemble: Ensemble) -> float:
-    """What margins are multiplied by before the link. A format that cannot say so has it in its leaves."""
-    objective = ensemble.objective
-    scale = objective.scale if objective.link is Link.SIGMOID else 1.0
-    return scale / max(1, ensemble.n_rounds) if objective.averaged else scale
+from treeio.layout import Ensemble, fold
 
 
 def shared_domain(first: Ensemble, second: Ensemble, converted: bool = False) -> Domain:

@@ -17,10 +17,6 @@ def result_width(ensemble: Ensemble) -> int:
     return 1 if ensemble.objective.link is Link.ARGMAX else ensemble.n_outputs
 
 
-def margin_divisor(ensemble: Ensemble) -> int:
-    return max(1, ensemble.n_rounds) if ensemble.objective.averaged else 1
-
-
 def places(trees: Trees) -> Ints:
     """Each split's position among all splits, and each leaf's among all leaves."""
     splits_so_far = np.cumsum(~trees.is_leaf)

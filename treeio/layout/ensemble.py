@@ -13,7 +13,7 @@ from treeio.layout import limits
 from treeio.layout.arrays import Floats, Ints, Record, check_offsets
 from treeio.layout.conventions import Conventions
 from treeio.layout.features import Features, Label
-from treeio.layout.objective import Objective
+from treeio.layout.objective import Link, Objective
 from treeio.layout.trees import Trees
 
 Rounds = int | Literal["all", "best"] | None
@@ -84,6 +84,15 @@ class Ensemble(Record):
     @property
     def n_rounds(self) -> int:
         return len(self.round_start) - 1
+
+    @property
+    def margin_divisor(self) -> int:
+        return max(1, self.n_rounds) if self.objective.averaged else 1
+
+    @property
+    def margin_factor(self) -> float:
+        """What margins are multiplied by before the link. A format that cannot say so has it in its leaves."""
+        return (self.objective.scale if self.objective.link is Link.SIGMOID else 1.0) / self.margin_divisor
 
     @cached_property
     def used_features(self) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.formats.c import literals
 from treeio.formats.catboost.labels import refuse_hashed_labels
-from treeio.formats.exports import EXPECTILE_GAP, margin_divisor, places, result_width
+from treeio.formats.exports import EXPECTILE_GAP, places, result_width
 from treeio.layout import Ensemble, Link, Rules, Trees, fold
 from treeio.layout.arrays import Array, offsets
 
@@ -74,7 +74,7 @@ def _settings(ensemble: Ensemble) -> dict[str, object]:
         "MARGINS": ensemble.n_outputs,
         "TREES": len(ensemble.trees),
         "LEAF_WIDTH": ensemble.trees.leaf_width,
-        "DIVISOR": margin_divisor(ensemble),
+        "DIVISOR": ensemble.margin_divisor,
         "SIGMOID_SCALE": f"({literals.number(ensemble.objective.scale)})",
         "ZERO_BAND": literals.number(conventions.zero_band),
         "IS_CATEGORY(x)": "((x) > -1)" if conventions.negative_fraction_is_category_zero else "((x) >= 0)",

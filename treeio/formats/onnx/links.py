@@ -4,14 +4,14 @@ from typing import assert_never
 
 import numpy as np
 
-from treeio.formats.exports import EXPECTILE_GAP, margin_divisor
+from treeio.formats.exports import EXPECTILE_GAP
 from treeio.formats.onnx.graph import Graph
 from treeio.layout import Ensemble, Link
 
 
 def add_link(graph: Graph, ensemble: Ensemble, margins: str) -> str:
     apply, constant = graph.apply, graph.constant
-    if (divisor := margin_divisor(ensemble)) != 1:
+    if (divisor := ensemble.margin_divisor) != 1:
         margins = apply("Div", margins, constant(divisor))
     match link := ensemble.objective.link:
         case Link.IDENTITY:

@@ -3,7 +3,7 @@
 import math
 from typing import assert_never
 
-from treeio.formats.exports import EXPECTILE_GAP, margin_divisor
+from treeio.formats.exports import EXPECTILE_GAP
 from treeio.formats.sql.dialects import Dialect, grouped
 from treeio.formats.sql.inputs import Step
 from treeio.layout import Ensemble, Link
@@ -11,7 +11,7 @@ from treeio.layout import Ensemble, Link
 
 def link_steps(ensemble: Ensemble, dialect: Dialect) -> list[Step]:
     margins = [f"m{output}" for output in range(ensemble.n_outputs)]
-    divisor = margin_divisor(ensemble)
+    divisor = ensemble.margin_divisor
     averaging = [{m: f"{m} / {divisor}" for m in margins}] if divisor != 1 else []
     return averaging + _link(ensemble, margins, dialect)
 

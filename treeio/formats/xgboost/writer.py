@@ -126,9 +126,7 @@ def _attributes(ensemble: Ensemble) -> dict[str, str]:
 
 def _in_plain_trees(ensemble: Ensemble) -> Ensemble:
     """XGBoost neither averages rounds nor scales a sigmoid, so both go into the leaves."""
-    objective, trees = ensemble.objective, ensemble.trees
-    factor = objective.scale if objective.link is Link.SIGMOID else 1.0
-    factor /= max(1, ensemble.n_rounds) if objective.averaged else 1
+    trees, factor = ensemble.trees, ensemble.margin_factor
     trees = replace(trees, weight=trees.weight * factor)
     scaled = replace(ensemble, trees=trees, base_margin=ensemble.base_margin * factor)
     return rewrites.without_zero_splits(rewrites.weights_in_leaves(rewrites.scalar_trees(scaled)))
