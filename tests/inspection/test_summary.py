@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import treeio
 from tests.corpus import CASES, case, public_models
 from tests.inspection.models import EXAMPLES, build, chain, changed, split
-from treeio.inspection.paths import path_to, unreachable_branches
+from treeio.inspection.paths import unreachable_branches
 from treeio.layout import Conventions, Features, SplitKind, fold
 from treeio.layout.routing import reached_leaves
 
@@ -169,7 +169,7 @@ def test_unreachable_branches_are_those_that_no_row_visits(roots, equal_goes_lef
     ensemble = build(*roots, features=Features(2), conventions=conventions).ensemble
     rows = np.array(list(product([*np.arange(-1.5, 2, 0.5), np.nan], [*CODES, 9, np.nan])))
     trees = ensemble.trees
-    visited = {node for leaf in np.unique(reached_leaves(trees, fold(ensemble), rows)) for node in path_to(trees, leaf)}
+    visited = {node for leaf in np.unique(reached_leaves(trees, fold(ensemble), rows)) for node in trees.path_to(leaf)}
 
     expected = [node for node in range(trees.n_nodes) if node not in visited and trees.parent[node] in visited]
 

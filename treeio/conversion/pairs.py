@@ -92,7 +92,7 @@ class TreePairs:
         if not differs.any():
             return self._lone_tree(reached)
         worst = np.where(differs, np.abs(first.value(own) - second.value(other)).max(axis=1), -1).argmax()
-        path, other_path = _path(first, own[worst]), _path(second, other[worst])
+        path, other_path = first.trees.path_to(own[worst])[::-1], second.trees.path_to(other[worst])[::-1]
         nodes = (
             self._fork(first, path, second.value(other[[worst]])),
             self._fork(second, other_path, first.value(own[[worst]])),
@@ -103,7 +103,7 @@ class TreePairs:
         for number, side in enumerate(self.sides):
             lone = side.real_trees[_partners(side, self.sides[1 - number])[side.real_trees] < 0]
             if len(lone):
-                leaf, *splits = _path(side, reached[number][lone[0]])
+                *splits, leaf = side.trees.path_to(reached[number][lone[0]])
                 return Parting((None, leaf) if number else (leaf, None), np.unique(side.trees.feature[splits]))
         return None
 
@@ -150,11 +150,3 @@ def _narrow_rows(probes: Probes, chosen: Ints) -> tuple[Floats, Ints]:
     for row, feature, value in cells:
         rows[row, column_of[feature]] = value
     return rows, column_of
-
-
-def _path(side: Side, leaf: int) -> list[int]:
-    """From a leaf up to its root."""
-    path = [int(leaf)]
-    while (parent := int(side.trees.parent[path[-1]])) >= 0:
-        path.append(parent)
-    return path

@@ -85,14 +85,6 @@ def preorder(trees: Trees, swapped: Bools | None = None) -> Ints:
     return order
 
 
-def path_to(trees: Trees, node: int) -> list[int]:
-    """The nodes from the root down to this one."""
-    path = [node]
-    while (parent := int(trees.parent[path[-1]])) >= 0:
-        path.append(parent)
-    return path[::-1]
-
-
 def unreachable_branches(ensemble: Ensemble) -> Ints:
     """The topmost nodes at which no row can arrive, because the conditions on the way contradict each other."""
     trees = ensemble.trees

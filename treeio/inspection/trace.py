@@ -11,7 +11,6 @@ from treeio.explanation.rows import with_table_labels
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import Excerpt, whole_number
 from treeio.inspection.meaning import describe_output, output_titles
-from treeio.inspection.paths import path_to
 from treeio.inspection.phrases import Phrases, code_text
 from treeio.inspection.text import exact, plain, vector
 from treeio.layout import Ensemble, Features, Label, Rules, fold
@@ -86,7 +85,7 @@ class Trace(Result):
 
     def _follow(self, excerpt: Excerpt, leaf: int) -> None:
         trees, features, phrases = excerpt.trees, excerpt.ensemble.features, Phrases(excerpt.ensemble)
-        nodes = np.array(path_to(trees, leaf))
+        nodes = np.array(trees.path_to(leaf))
         for split, child, condition in zip(nodes[:-1], nodes[1:], phrases.conditions(nodes[1:]), strict=True):
             feature, goes_left = int(trees.feature[split]), bool(trees.left[split] == child)
             value = _cell(features, feature, self._row[0, feature])

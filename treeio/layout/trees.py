@@ -174,6 +174,13 @@ class Trees(Record):
     def tree_depth(self) -> Ints:
         return self.depth[self.start[1:] - 1]
 
+    def path_to(self, node: int) -> list[int]:
+        """The nodes from the root down to this one."""
+        path = [int(node)]
+        while (parent := int(self.parent[path[-1]])) >= 0:
+            path.append(parent)
+        return path[::-1]
+
     def earlier_tests(self) -> Ints:
         """For each split, the node just below the nearest split above it on the same feature, or -1."""
         earlier = np.full(self.n_nodes, -1)

@@ -12,7 +12,6 @@ from matplotlib.textpath import text_to_path
 from rich.cells import cell_len
 
 from treeio.inspection.excerpt import Excerpt, whole_number
-from treeio.inspection.paths import path_to
 from treeio.inspection.phrases import Phrases
 from treeio.inspection.plots.picture import FAINT, HIGH, INK, LOW, MARK, MUTED, Picture, styled
 from treeio.inspection.text import counted, rounded
@@ -39,7 +38,7 @@ def plot_tree(
         excerpt = Excerpt(ensemble, tree, _readable_depth(excerpt.trees))
     trees, on_path = excerpt.trees, np.zeros(excerpt.trees.n_nodes, bool)
     if row is not None:
-        on_path[path_to(trees, reached_leaves(trees, fold(excerpt.ensemble), row)[0, 0])] = True
+        on_path[trees.path_to(reached_leaves(trees, fold(excerpt.ensemble), row)[0, 0])] = True
     drawing = _Drawing(excerpt, on_path)
     title, caption = excerpt.title(0).replace("tree", "Tree", 1), _caption(excerpt, row is not None)
     width = max(drawing.right, MARGIN + _width(caption), MARGIN + 1.5 * _width(title)) + MARGIN
