@@ -119,7 +119,7 @@ def _predict(ensemble: Ensemble, table: Any, keep: Sequence[str], which: str) ->
 def _decisions(ensemble: Ensemble, predictions: Floats) -> Any:
     objective = ensemble.objective
     if objective.task is Task.BINARY:
-        return predictions > (0 if objective.link is Link.IDENTITY and objective.loss != "class_share" else 0.5)
+        return predictions > objective.class_threshold
     if objective.task is Task.MULTICLASS:
         return predictions if objective.link is Link.ARGMAX else predictions.argmax(axis=1, keepdims=True)
     return None

@@ -75,3 +75,8 @@ class Objective:
     @property
     def task(self) -> Task:
         return TASK_OF_LOSS.get(self.loss, Task.UNKNOWN)
+
+    @property
+    def class_threshold(self) -> float:
+        """The prediction above which a binary model chooses its second class: 0 for a margin, else a half."""
+        return 0.0 if self.link is Link.IDENTITY and self.loss != "class_share" else 0.5

@@ -30,5 +30,4 @@ def _likeliest(objective: Objective, scores: Floats) -> Array:
         return np.asarray(scores.argmax(axis=1))
     if objective.link == Link.ARGMAX:
         return scores.astype(np.intp)
-    are_margins = objective.link == Link.IDENTITY and objective.loss != "class_share"
-    return (scores > (0 if are_margins else 0.5)).astype(np.intp)
+    return (scores > objective.class_threshold).astype(np.intp)
