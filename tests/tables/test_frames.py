@@ -100,7 +100,8 @@ def test_blocks_join_into_the_same_scores_leaves_and_base_margins(library, monke
     frame, start = table(1300), np.linspace(0, 1, 1300)
     whole = model.predict(frame, base_margin=start), model.predict_leaves(frame)
     monkeypatch.setattr(encoder, "BLOCK_CELLS", 512 * 6)
-    assert [len(block) for block in Encoder(model.ensemble).blocks(frame)] == [512, 512, 276]
+    encoded = Encoder(model.ensemble).encode(frame)
+    assert [len(encoded.block(*span)) for span in encoded.spans()] == [512, 512, 276]
     assert_array_equal(model.predict(frame, threads=2, base_margin=start), whole[0])
     assert_array_equal(model.predict_leaves(frame, threads=2), whole[1])
     with pytest.raises(InputError, match="base_margin"):
@@ -148,7 +149,8 @@ def test_decimals_are_rounded_once():
 def test_arrays_lists_and_masks():
     rows, model = nameless()
     scores = model.predict(rows)
-    assert next(Encoder(model.ensemble).blocks(rows)) is rows
+    encoded = Encoder(model.ensemble).encode(rows)
+    assert encoded.block(*encoded.spans()[0]) is rows
     assert_array_equal(model.predict(rows.tolist()), scores)
     assert_array_equal(model.predict(rows[3]), scores[3:4])
     assert_array_equal(model.predict(rows.astype(">f8")), scores)

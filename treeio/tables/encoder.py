@@ -1,7 +1,7 @@
 """Any table to a matrix in the model's column order and category codes."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -50,20 +50,15 @@ class Encoded:
 class Encoder:
     """Encodes tables for a model, or for `Features` alone where there is no model yet."""
 
-    def __init__(self, model: Ensemble | Features, conventions: Conventions | None = None) -> None:
+    def __init__(self, model: Ensemble | Features) -> None:
         self._ensemble = model if isinstance(model, Ensemble) else None
         self.features = model.features if isinstance(model, Ensemble) else model
-        self.conventions = model.conventions if isinstance(model, Ensemble) else conventions or Conventions()
+        self.conventions = model.conventions if isinstance(model, Ensemble) else Conventions()
         self.codebooks = {feature: Codebook(labels) for feature, labels in self.features.labels.items()}
         self.codebooks |= {feature: HashedCodebook(hashes) for feature, hashes in self.features.label_hashes.items()}
         self.arrays_hold_codes = self.features.label_hashes.keys() <= self.features.labels.keys()
         """Nobody can know the codes of labels that are stored only as hashes, so there an array holds labels too."""
         self.match = lru_cache(maxsize=16)(partial(match_features, self.features))
-
-    def blocks(self, table: Any, unseen: Unseen = "warn") -> Iterator[Floats]:
-        """The table as matrices of bounded size. An array of floats comes back as it is."""
-        encoded = self.encode(table, unseen)
-        return (encoded.block(*span) for span in encoded.spans())
 
     def matrix(self, table: Any, unseen: Unseen = "warn") -> Floats:
         return self.encode(table, unseen).whole()

@@ -27,12 +27,10 @@ def read_lightgbm_dump(document: dict[str, Any]) -> Ensemble:
     if len(roots) % empty.n_outputs:
         raise ModelFormatError(f"its {len(roots)} trees do not make whole rounds of {empty.n_outputs}")
     trees = _trees(flatten(roots, "left_child", "right_child"), empty.n_outputs, empty.source.version)
-    categorical = empty.features.categorical.union(np.unique(trees.feature[trees.is_categorical]).tolist())
     return replace(
         empty,
         trees=trees,
         round_start=np.arange(0, len(trees) + 1, empty.n_outputs),
-        features=replace(empty.features, categorical=categorical),
         source=replace(empty.source, format="dump_model JSON"),
     )
 
