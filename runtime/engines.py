@@ -8,9 +8,11 @@ from numpy.typing import DTypeLike
 
 from treeio.layout import Ensemble, Rules, Trees
 from treeio.layout.arrays import Floats, Ints
-from treeio.runtime import bitslice
 from treeio.runtime.conditions.bitmaps import Workspace, new_workspace, plan_conditions
 from treeio.runtime.jit import for_any_matrix
+from treeio.runtime.slicing.levels import full_sizes
+from treeio.runtime.slicing.program import Scratch, add_trees, new_scratch, plan_program, suits_levels
+from treeio.runtime.slicing.slots import MAX_LEAVES
 from treeio.runtime.walker import plan_walk, rows_at_once, walk_trees
 
 _MAX_CONDITIONS = 500_000
@@ -32,16 +34,17 @@ def estimate_costs(ensemble: Ensemble) -> Costs:
     n_leaves = (np.diff(trees.start) + 1) // 2
     steps = float((np.bincount(trees.tree, trees.depth * trees.is_leaf, len(trees)) / n_leaves).sum())
     additions = len(trees) * trees.leaf_width
-    sliced_block = 4000 + 150 * n_features + 1.3 * len(trees.splits) + 15 * additions
+    leaf_numbers = float(np.where(suits_levels(trees), 0.7 * full_sizes(trees), 1.9 * n_leaves).sum())
+    sliced_block = 1000 + 70 * n_features + leaf_numbers + 3 * additions
     return Costs(
-        walked_row=10 + 1.5 * n_features + 0.5 * steps + 0.5 * additions,
+        walked_row=10 + 1.5 * n_features + 0.65 * steps + 0.5 * additions,
         sliced_block=sliced_block if _can_slice(trees, n_leaves) else np.inf,
-        sliced_row=2 + 0.5 * n_features + 0.06 * additions,
+        sliced_row=2 + 0.3 * n_features + 0.07 * additions,
     )
 
 
 def _can_slice(trees: Trees, n_leaves: Ints) -> bool:
-    if trees.linear or n_leaves.max(initial=0) > bitslice.MAX_LEAVES:
+    if trees.linear or n_leaves.max(initial=0) > MAX_LEAVES:
         return False
     few_splits = len(trees.splits) <= _MAX_CONDITIONS
     return few_splits or len(np.unique(trees.threshold)) + int(trees.is_categorical.sum()) <= _MAX_CONDITIONS
@@ -70,14 +73,12 @@ class Walker:
 class Slicer:
     def __init__(self, ensemble: Ensemble, rules: Rules, dtype: DTypeLike) -> None:
         self._conditions, condition_of_node = plan_conditions(ensemble.trees, rules, dtype)
-        self._program = bitslice.plan_program(ensemble.trees, rules, condition_of_node)
+        self._program = plan_program(ensemble.trees, rules, self._conditions, condition_of_node)
         self._n_outputs = ensemble.n_outputs
         # Kept between calls, because touching fresh memory can take longer than scoring a block.
         self._idle = [self._new_memory()]
         margins = np.empty((0, 0), rules.value.dtype)
-        self._run = for_any_matrix(
-            bitslice.add_trees, dtype, margins, 0.0, self._conditions, self._program, *self._idle[0]
-        )
+        self._run = for_any_matrix(add_trees, dtype, margins, 0.0, self._conditions, self._program, *self._idle[0])
 
     def add_trees(self, rows: Floats, margins: Floats, missing: float) -> None:
         try:
@@ -87,5 +88,5 @@ class Slicer:
         self._run(rows, margins, missing, self._conditions, self._program, *memory)
         self._idle.append(memory)
 
-    def _new_memory(self) -> tuple[Workspace, bitslice.Scratch]:
-        return new_workspace(self._conditions), bitslice.new_scratch(self._program, self._n_outputs)
+    def _new_memory(self) -> tuple[Workspace, Scratch]:
+        return new_workspace(self._conditions), new_scratch(self._program, self._n_outputs)

@@ -4,6 +4,7 @@ import numpy as np
 
 from treeio.layout import Conventions, Ensemble, Features, Objective, Ragged, Source, SplitKind, arrange
 
+PLAIN = Conventions()
 ZERO_BAND = float(np.float32(1e-35))
 SPECIAL = [np.nan, 0.0, -0.0, np.inf, -np.inf, 1e300, -1e300, 1e-36, -1e-36, ZERO_BAND, -ZERO_BAND, 1e-50, -1e-50]
 ODD_CODES = [-1, -0.5, 0.5, 1.7, np.nextafter(3, 0), 999, 2**24, 2**31, 2**32 + 2]
@@ -29,10 +30,13 @@ def edge_rows(ensemble, count, seed=0):
     return rows
 
 
-def random_ensemble(seed, leaves, conventions=Conventions(), n_outputs=1, leaf_width=1, largest_code=40):  # noqa: B008
-    """A tree for each entry of `leaves`. Features 0 to 3 are numeric, 4 and 5 categorical, and 6 is unused."""
+def random_ensemble(seed, leaves, conventions=PLAIN, n_outputs=1, leaf_width=1, largest_code=40, balanced=0):
+    """A tree for each entry of `leaves`. Features 0 to 3 are numeric, 4 and 5 categorical, and 6 is unused.
+
+    `balanced` is the share of trees that are as shallow as can be.
+    """
     rng = np.random.default_rng(seed)
-    left = np.concatenate([np.zeros(0, int), *(_random_shape(rng, count) for count in leaves)])
+    left = np.concatenate([np.zeros(0, int), *(_random_shape(rng, count, balanced) for count in leaves)])
     size = len(left)
     feature = rng.integers(6, size=size)
     categorical = (feature >= 4) & (left >= 0)
@@ -59,7 +63,13 @@ def random_ensemble(seed, leaves, conventions=Conventions(), n_outputs=1, leaf_w
     return Ensemble(trees, rounds, base_margin, features, Objective("custom"), conventions, Source("test"))
 
 
-def _random_shape(rng, n_leaves):
+def _random_shape(rng, n_leaves, balanced):
+    if balanced and rng.random() < balanced:
+        above = (1 << (n_leaves - 1).bit_length() - 1) - 1
+        splits = np.append(np.arange(above), above + np.sort(rng.permutation(above + 1)[: n_leaves - 1 - above]))
+        left = np.full(2 * n_leaves - 1, -1)
+        left[splits] = 2 * np.arange(len(splits)) + 1
+        return left
     left, leaves, chain = np.full(2 * n_leaves - 1, -1), [0], rng.random() < 0.2
     for child in range(1, len(left), 2):
         left[leaves.pop(-1 if chain else rng.integers(len(leaves)))] = child

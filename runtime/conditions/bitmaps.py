@@ -8,8 +8,23 @@ from numpy.typing import DTypeLike
 from treeio.layout import Rules, Trees
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.block import BLOCK, STRIPS, WORDS, aligned_zeros, transpose_bits
-from treeio.runtime.conditions.categories import FIRST_CODE, CategoryTables, direct_entry, plan_categories, table_entry
-from treeio.runtime.conditions.cuts import CutSearches, plan_cuts
+from treeio.runtime.conditions.categories import (
+    FIRST_CODE,
+    CategoryTables,
+    Real,
+    direct_entry,
+    plan_categories,
+    table_entry,
+)
+from treeio.runtime.conditions.columns import (
+    WIDTH,
+    column_of,
+    copy_window,
+    new_columns,
+    plan_windows,
+    share_of_next_block,
+)
+from treeio.runtime.conditions.cuts import MIN_LEVELS, CutSearches, plan_cuts
 from treeio.runtime.jit import helper, lean_kernel
 from treeio.runtime.lookup import ANY_SIZE, Table, register_sizes
 from treeio.runtime.simd import (
@@ -17,28 +32,25 @@ from treeio.runtime.simd import (
     U8,
     U32,
     Memory,
+    Operand,
     Value,
     branches,
     constant,
     loop,
+    prefetch,
     select,
     select_bits,
     size_of,
     stack,
-    vector,
     vector_code,
 )
-
-_COLUMN = BLOCK + WORDS
-"""Columns a power of two apart would compete for the same cache sets."""
 
 
 class Conditions(NamedTuple):
     """The numeric conditions are numbered first, then the categorical ones."""
 
     total: int
-    features: Ints
-    """The features that are split on. The `feature` fields of the two plans are positions in this list."""
+    windows: Array
     numeric: CutSearches
     categorical: CategoryTables
 
@@ -47,7 +59,8 @@ class Workspace(NamedTuple):
     """What one thread needs to answer the conditions."""
 
     bitmaps: Array
-    """Shape (conditions, 16). Row r of the block goes right if bit `r // 16` of word `r % 16` is set."""
+    """16 words for each condition, and for one more that no row meets. Row r of the block goes right if bit
+    `r // 16` of word `r % 16` is set."""
     columns: Floats
     indices: Array
 
@@ -56,20 +69,18 @@ def plan_conditions(trees: Trees, rules: Rules, input_dtype: DTypeLike) -> tuple
     """The conditions for rows of this dtype, and each node's condition (0 at a leaf)."""
     numeric, question = plan_cuts(trees, rules, rules.comparison_dtype(input_dtype))
     categorical, bit = plan_categories(trees, rules)
-    features = np.union1d(numeric.searches["feature"], categorical.features["feature"])
-    for plan in numeric.searches, categorical.features:
-        plan["feature"] = np.searchsorted(features, plan["feature"])
+    windows = plan_windows(np.append(numeric.searches["feature"], categorical.features["feature"]))
     of_node = np.zeros(trees.n_nodes, np.int32)
     of_node[~trees.is_leaf & ~trees.is_categorical] = question
     of_node[trees.is_categorical] = len(numeric.questions) + bit
     total = len(numeric.questions) + 32 * int(categorical.features["n_tables"].sum())
-    return Conditions(total, features, numeric, categorical), of_node
+    return Conditions(total, windows, numeric, categorical), of_node
 
 
 def new_workspace(conditions: Conditions) -> Workspace:
     return Workspace(
-        aligned_zeros(max(1, conditions.total), WORDS, np.uint32),
-        aligned_zeros(len(conditions.features), _COLUMN, conditions.numeric.cuts.dtype),
+        aligned_zeros(conditions.total + 1, WORDS, np.uint32),
+        new_columns(conditions.numeric.cuts.dtype),
         aligned_zeros(1, BLOCK, np.uint32)[0],
     )
 
@@ -78,97 +89,80 @@ def new_workspace(conditions: Conditions) -> Workspace:
 def fill_bitmaps(rows: Floats, first_row: int, missing: float, conditions: Conditions, workspace: Workspace) -> None:
     """Answer every condition for the block that starts at `first_row`. Bits past the last row mean nothing."""
     bitmaps, columns, indices = workspace
-    count = min(BLOCK, len(rows) - first_row)
-    _copy_columns(rows, first_row, count, conditions.features, columns)
-    marker = columns.dtype.type(missing)
-
     searches, cuts, questions = conditions.numeric
-    for search in searches:
-        _rank(search, cuts, columns, count, indices)
-        _answer_by_rank(search, questions, columns, marker, indices, bitmaps)
-
-    condition = len(questions)
     features, words, codes = conditions.categorical
-    for feature in features:
-        column, lowest, n_codes = feature["feature"], feature["lowest"], feature["n_codes"]
-        if feature["first_code"] < 0:  # Apart, because this loop vectorises.
-            for row in range(BLOCK):
-                indices[row] = direct_entry(columns[column, row], marker, lowest, n_codes)
-        else:
-            for row in range(BLOCK):
-                indices[row] = table_entry(columns[column, row], marker, feature, codes)
-        size = n_codes + FIRST_CODE
-        for table in range(feature["n_tables"]):
-            _answer_by_table(words, feature["first_word"] + table * size, size, indices, bitmaps, condition)
-            condition += 32
+    count, marker = min(BLOCK, len(rows) - first_row), columns.dtype.type(missing)
+    searched, looked_up, condition = 0, 0, len(questions)
+    for window in conditions.windows:
+        copy_window(rows, first_row, count, window, columns)
+        end = window["first"] + WIDTH
+        while searched < len(searches) and searches[searched]["feature"] < end:
+            search = searches[searched]
+            upcoming = share_of_next_block(rows, first_row, search["feature"])
+            _search(search, cuts, columns, count, indices, rows, upcoming)
+            _answer_by_rank(search, questions, columns, marker, indices, bitmaps)
+            searched += 1
+        while looked_up < len(features) and features[looked_up]["feature"] < end:
+            feature = features[looked_up]
+            _find_entries(feature, codes, columns, marker, indices)
+            size = feature["n_codes"] + FIRST_CODE
+            for table in range(feature["n_tables"]):
+                _answer_by_table(words, feature["first_word"] + table * size, size, indices, bitmaps, condition)
+                condition += 32
+            looked_up += 1
 
 
 @helper
-def _copy_columns(rows: Floats, first_row: int, count: int, features: Ints, columns: Floats) -> None:
-    whole = count - count % WORDS
-    row_stride, column_stride = rows.strides
-    _copy_strips(rows, first_row * row_stride, row_stride, column_stride, whole, features, len(features), columns)
-    for row in range(whole, count):
-        for column in range(len(features)):
-            columns[column, row] = rows[first_row + row, features[column]]
+def _find_entries(feature: np.void, codes: Ints, columns: Floats, missing: Real, entries: Array) -> None:
+    column, lowest, n_codes = feature["feature"] % WIDTH, feature["lowest"], feature["n_codes"]
+    if feature["first_code"] < 0:  # Apart, because this loop vectorises.
+        for row in range(BLOCK):
+            entries[row] = direct_entry(columns[column, row], missing, lowest, n_codes)
+    else:
+        for row in range(BLOCK):
+            entries[row] = table_entry(columns[column, row], missing, feature, codes)
 
 
 @vector_code
-def _copy_strips(
-    rows: Memory,
-    offset: Value,
-    row_stride: Value,
-    column_stride: Value,
-    n_rows: Value,
-    features: Memory,
-    n_features: Value,
-    columns: Memory,
+def _search(
+    search: Any, cuts: Memory, columns: Memory, n_rows: Value, paths: Memory, rows: Memory, upcoming: Value
 ) -> None:
-    """Read the input in the order in which it lies in memory. Offsets and strides are in bytes."""
+    """Find each value's path down the search, a level at a time over the block, so that no step waits for the last."""
+    column, heap = column_of(columns, search.feature), cuts + search.first_cut
 
-    def cell(row: Value, column: Value) -> Memory:
-        return (rows.view(U8) + offset + row * row_stride + features[column] * column_stride).view(rows.element)
+    def step(row: Value, path: Value, cut: Value, width: Operand) -> Value:
+        return select(column.load(row) <= cut, path, path | width)
 
-    for scattered in branches((~row_stride.equals(size_of(rows.element))).cast(U32), [0, 1]):
-        if scattered:
-            for row in loop(0, n_rows, LANES):
-                for column in loop(0, n_features):
-                    strip = vector([cell(row + lane, column)[0] for lane in range(LANES)])
-                    columns[column * _COLUMN + row] = strip.cast(columns.element)
-        else:
-            for column in loop(0, n_features):
-                for row in loop(0, n_rows, LANES):
-                    columns[column * _COLUMN + row] = cell(row, column).load(0).cast(columns.element)
-
-
-@vector_code
-def _rank(search: Any, cuts: Memory, columns: Memory, n_rows: Value, ranks: Memory) -> None:
-    """Count the cuts below each value. A level at a time over the whole block, so that no step waits for the last."""
-    column, heap = columns + search.feature * _COLUMN, cuts + search.first_cut
-    for row in loop(0, n_rows, LANES):
-        ranks[row] = select(column.load(row) <= heap[1], constant(0), 1)
-    for level in loop(1, search.levels):
-        width = level.like(1) << level
-        for size in branches(width, sorted({*register_sizes(cuts.element), 128} - {256})):
+    for levels in branches(search.levels, [1, MIN_LEVELS]):
+        tables = [Table(heap + (1 << level), LANES) for level in range(1, levels)]
+        for row in loop(0, n_rows, LANES):
+            # Rows are read across their grain, which the processor cannot foresee.
+            for line in range(0, LANES * size_of(rows.element), 64):
+                prefetch(rows.view(U8) + upcoming + row * size_of(rows.element) + line)
+            paths[row] = step(row, constant(0), heap[1], 1)
+            for level, table in enumerate(tables, 1):
+                paths[row] = step(row, paths.load(row), table.at(paths + row), 1 << level)
+    for deeper in loop(MIN_LEVELS, search.levels):
+        width = deeper.like(1) << deeper
+        for size in branches(width, sorted({*register_sizes(cuts.element), 128} - {8, 256})):
             table = Table(heap + width, size)
             for row in loop(0, n_rows, LANES):
-                twice = ranks.load(row) * 2
-                ranks[row] = select(column.load(row) <= table.at(ranks + row), twice, twice + 1)
+                paths[row] = step(row, paths.load(row), table.at(paths + row), width)
 
 
 @vector_code
 def _answer_by_rank(
-    search: Any, questions: Memory, columns: Memory, missing: Value, ranks: Memory, bitmaps: Memory
+    search: Any, questions: Memory, columns: Memory, missing: Value, paths: Memory, bitmaps: Memory
 ) -> None:
     """`rank >= 16h + l` is `high >= h` where `low >= l`, and `high >= h + 1` elsewhere: one selection a question."""
     low, high = stack(U32, 16 * WORDS), stack(U32, 2 * 17 * WORDS)
     for word in loop(0, WORDS, LANES):
-        strips = [ranks.load(word + strip * WORDS) for strip in range(STRIPS)]
+        strips = [paths.load(word + strip * WORDS) for strip in range(STRIPS)]
         packed = [a | b << 8 | c << 16 | d << 24 for a, b, c, d in (strips[k::8] for k in range(8))]
-        planes = transpose_bits(packed)
+        planes = transpose_bits(packed)[::-1]
         absent = constant(0)
         for strip in range(STRIPS):
-            x = columns.load(search.feature * _COLUMN + word + strip * WORDS)
+            x = column_of(columns, search.feature).load(word + strip * WORDS)
             absent = select(~(abs(x) > search.zero_band) | x.equals(missing), absent | 1 << strip, absent)
         for k, rows in enumerate(_at_least(planes[:4])):
             low[word + k * WORDS] = rows

@@ -11,12 +11,18 @@ from treeio.runtime.lookup import OVERREAD
 
 MAX_CUTS = 255
 """A rank fits a byte. A feature with more cuts has several searches."""
+MIN_LEVELS = 4
+"""A search has room for this many levels, which are taken together. Cuts that are not needed are infinite."""
 
 SEARCH = np.dtype(
     [(name, np.int64) for name in ("feature", "first_cut", "levels", "first_question", "last_question")]
     + [("zero_band", np.float64)]
 )
-"""A binary search, whose level l is `cuts[first_cut + 2**l :][: 2**l]`. Values within `zero_band` are missing."""
+"""A binary search, whose level l is `cuts[first_cut + 2**l :][: 2**l]`. A value's path has bit l set if it goes right
+there, and numbers the cut that it meets next. Reversed as a byte, the path is its rank. Values within `zero_band` are
+missing."""
+
+_REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little").astype(np.int64)
 
 
 class CutSearches(NamedTuple):
@@ -52,11 +58,11 @@ def plan_cuts(trees: Trees, rules: Rules, dtype: DTypeLike) -> tuple[CutSearches
 
     first = np.flatnonzero(rank == 1)
     levels = np.frexp(np.diff(first, append=len(rank)))[1].astype(np.int64)
-    first_cut, search = offsets(1 << levels), np.cumsum(rank == 1) - 1
-    # In a binary search the k-th cut is tried as many levels from the end as k has trailing zeros.
-    heap_place = (rank + (1 << levels[search])) // (2 * (rank & -rank))
+    first_cut, search = offsets(1 << levels.clip(MIN_LEVELS)), np.cumsum(rank == 1) - 1
+    rank <<= 8 - levels[search]
     cuts = np.full(first_cut[-1] + OVERREAD, np.inf, dtype)
-    cuts[first_cut[search] + heap_place] = distinct
+    # The highest bit of a cut's own path is that of its level, and the bits below lead to it.
+    cuts[first_cut[search] + _REVERSED[rank]] = distinct
 
     searches = np.empty(len(first), SEARCH)
     searches["feature"], searches["first_cut"], searches["levels"] = reading[first] >> 1, first_cut[:-1], levels
