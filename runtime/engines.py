@@ -56,18 +56,18 @@ class Walker:
         self._new_keys = partial(np.empty, (rows_at_once(walk), walk.n_keys), walk.nodes.dtype)
         self._idle = [self._new_keys()]
         self._no_margins = np.empty((0, 0), rules.value.dtype)
-        self._run = for_any_matrix(walk_trees, dtype, self._no_margins, _NO_LEAVES, 0.0, self._idle[0], walk)
+        self._run = for_any_matrix(walk_trees, dtype, self._no_margins, _NO_LEAVES, 0.0, 0, self._idle[0], walk)
 
-    def add_trees(self, rows: Floats, margins: Floats, missing: float, leaves: Ints = _NO_LEAVES) -> None:
+    def add_trees(self, rows: Floats, margins: Floats, missing: float, n_trees: int, leaves: Ints = _NO_LEAVES) -> None:
         try:
             keys = self._idle.pop()
         except IndexError:
             keys = self._new_keys()
-        self._run(rows, margins, leaves, missing, keys, self._walk)
+        self._run(rows, margins, leaves, missing, n_trees, keys, self._walk)
         self._idle.append(keys)
 
     def find_leaves(self, rows: Floats, leaves: Ints, missing: float) -> None:
-        self.add_trees(rows, self._no_margins, missing, leaves)
+        self.add_trees(rows, self._no_margins, missing, leaves.shape[1], leaves)
 
 
 class Slicer:
@@ -78,14 +78,14 @@ class Slicer:
         # Kept between calls, because touching fresh memory can take longer than scoring a block.
         self._idle = [self._new_memory()]
         margins = np.empty((0, 0), rules.value.dtype)
-        self._run = for_any_matrix(add_trees, dtype, margins, 0.0, self._conditions, self._program, *self._idle[0])
+        self._run = for_any_matrix(add_trees, dtype, margins, 0.0, 0, self._conditions, self._program, *self._idle[0])
 
-    def add_trees(self, rows: Floats, margins: Floats, missing: float) -> None:
+    def add_trees(self, rows: Floats, margins: Floats, missing: float, n_trees: int) -> None:
         try:
             memory = self._idle.pop()
         except IndexError:
             memory = self._new_memory()
-        self._run(rows, margins, missing, self._conditions, self._program, *memory)
+        self._run(rows, margins, missing, n_trees, self._conditions, self._program, *memory)
         self._idle.append(memory)
 
     def _new_memory(self) -> tuple[Workspace, Scratch]:

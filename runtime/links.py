@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from treeio.layout import Ensemble, Link
+from treeio.layout import Ensemble, Link, Objective
 from treeio.layout.arrays import Floats
 from treeio.runtime.jit import helper, kernel
 
@@ -60,9 +60,8 @@ def _argmax(margins: Floats) -> None:
     margins[:, 0] = margins.argmax(axis=1)
 
 
-def link_of(ensemble: Ensemble) -> Callable[[Floats], object] | None:
+def link_of(objective: Objective, n_rounds: int) -> Callable[[Floats], object] | None:
     """What turns margins of shape (rows, outputs) into outputs in place, or `None` if they are the outputs."""
-    objective = ensemble.objective
     links: dict[Link, Callable[[Floats], object] | None] = {
         Link.IDENTITY: None,
         Link.SIGMOID: lambda margins: _sigmoid(margins, objective.scale),
@@ -76,11 +75,11 @@ def link_of(ensemble: Ensemble) -> Callable[[Floats], object] | None:
         Link.ARGMAX: _argmax,
     }
     link = links[objective.link]
-    if not objective.averaged or ensemble.n_rounds == 0:
+    if not objective.averaged or n_rounds == 0:
         return link
 
     def average_first(margins: Floats) -> None:
-        margins /= ensemble.n_rounds
+        margins /= n_rounds
         if link:
             link(margins)
 
@@ -89,6 +88,6 @@ def link_of(ensemble: Ensemble) -> Callable[[Floats], object] | None:
 
 def apply_link(ensemble: Ensemble, margins: Floats) -> Floats:
     """Turn margins of shape (rows, outputs) into outputs, in place. `Link.ARGMAX` leaves one column."""
-    if link := link_of(ensemble):
+    if link := link_of(ensemble.objective, ensemble.n_rounds):
         link(margins)
     return margins[:, :1] if ensemble.objective.link is Link.ARGMAX else margins

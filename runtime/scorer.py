@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,11 +37,17 @@ class Scorer:
         self._costs = estimate_costs(ensemble)
         self._base_margin = ensemble.base_margin.astype(self.rules.value.dtype)[None]
         self._is_linear = ensemble.coefficients is not None or ensemble.trees.linear is not None
-        self._link = link_of(ensemble)
+        self._n_trees, self._link = len(ensemble.trees), link_of(ensemble.objective, ensemble.n_rounds)
         self._width, self._one_output = ensemble.features.count, ensemble.n_outputs == 1
         self._picks_class = ensemble.objective.link is Link.ARGMAX
         few_nanoseconds = min(self._costs.sliced_block, _WORTH_A_THREAD)
         self._few_rows = 0 if self._is_linear else max(1, int(few_nanoseconds / self._costs.walked_row))
+
+    def up_to(self, n_rounds: int) -> Self:
+        """A scorer of the first rounds, which shares this one's plans."""
+        scorer, ensemble = copy(self), self.ensemble
+        scorer._n_trees, scorer._link = int(ensemble.round_start[n_rounds]), link_of(ensemble.objective, n_rounds)
+        return scorer
 
     def predict(
         self,
@@ -54,11 +61,11 @@ class Scorer:
         missing, count = self._check(rows, threads, missing), len(rows)
         link = None if margin else self._link
         if base_margin is not None:
-            margins = self._start_from(base_margin, count)
+            margins = self.read_base_margin(base_margin, count)
         else:
             margins = self._base_margin.copy() if count == 1 else self._base_margin.repeat(count, 0)
         if count <= self._few_rows:
-            self._walker(rows.dtype).add_trees(rows, margins, missing)
+            self._walker(rows.dtype).add_trees(rows, margins, missing, self._n_trees)
             if link:
                 link(margins)
         else:
@@ -67,13 +74,17 @@ class Scorer:
             return margins.ravel()
         return margins[:, 0].copy() if self._picks_class and not margin else margins
 
-    def leaves(self, rows: Floats, threads: int | None = None, missing: float | None = None) -> Ints:
-        """The node of `Trees` at which each row ends in each tree, with shape (rows, trees)."""
+    def leaves(
+        self, rows: Floats, threads: int | None = None, missing: float | None = None, names: Ints | None = None
+    ) -> Ints:
+        """The node at which each row ends in each tree, or its entry in `names`, with shape (rows, trees)."""
         marker = self._check(rows, threads, missing)
-        leaves, walker = np.empty((len(rows), len(self.ensemble.trees)), np.int32), self._walker(rows.dtype)
+        leaves, walker = np.empty((len(rows), self._n_trees), np.int32), self._walker(rows.dtype)
 
         def find(first: int, last: int) -> None:
             walker.find_leaves(rows[first:last], leaves[first:last], marker)
+            if names is not None:
+                names.take(leaves[first:last], out=leaves[first:last], mode="clip")
 
         run_in_chunks(find, len(rows), *_share_out(len(rows), 1, self._costs.walked_row, threads))
         return leaves
@@ -87,10 +98,11 @@ class Scorer:
         missing: float,
     ) -> None:
         count, costs = len(rows), self._costs
+        add: Callable[[Floats, Floats, float, int], None]
         if self._is_linear:
             add = self._add_linear
             chunk, threads = _share_out(count, 1, costs.walked_row, threads)
-            chunk = min(chunk, _CHUNK_CELLS // (rows.shape[1] + len(self.ensemble.trees)) + 1)
+            chunk = min(chunk, _CHUNK_CELLS // (rows.shape[1] + self._n_trees) + 1)
         elif math.ceil(count / BLOCK) * costs.sliced_block < count * (costs.walked_row - costs.sliced_row):
             add = self._slicer(rows.dtype).add_trees
             chunk, threads = _share_out(count, BLOCK, costs.sliced_block + BLOCK * costs.sliced_row, threads)
@@ -99,13 +111,13 @@ class Scorer:
             chunk, threads = _share_out(count, 1, costs.walked_row, threads)
 
         def score(first: int, last: int) -> None:
-            add(rows[first:last], margins[first:last], missing)
+            add(rows[first:last], margins[first:last], missing, self._n_trees)
             if link:
                 link(margins[first:last])
 
         run_in_chunks(score, count, chunk, threads)
 
-    def _add_linear(self, rows: Floats, margins: Floats, missing: float) -> None:
+    def _add_linear(self, rows: Floats, margins: Floats, missing: float, n_trees: int) -> None:
         if self.ensemble.coefficients is not None:
             add_linear_model(self.rules, self.ensemble.coefficients, rows, margins, missing)
         else:
@@ -121,7 +133,8 @@ class Scorer:
             count_threads(threads)
         return self.ensemble.missing if missing is None else self.ensemble.missing_value(missing)
 
-    def _start_from(self, base_margin: Any, count: int) -> Floats:
+    def read_base_margin(self, base_margin: Any, count: int) -> Floats:
+        """A checked copy, with shape (rows, outputs)."""
         shape = count, self.ensemble.n_outputs
         try:
             margins = np.array(base_margin, self._base_margin.dtype, order="C")

@@ -88,13 +88,15 @@ def rows_at_once(walk: Walk) -> int:
 
 
 @lean_kernel
-def walk_trees(rows: Floats, margins: Floats, leaves: Ints, missing: float, keys: Array, walk: Walk) -> None:
-    """Add every tree's leaf to each row's margins, or if `margins` has no columns, put the nodes in `leaves`.
+def walk_trees(
+    rows: Floats, margins: Floats, leaves: Ints, missing: float, n_trees: int, keys: Array, walk: Walk
+) -> None:
+    """Add the first trees' leaves to each row's margins, or if `margins` has no columns, put the nodes in `leaves`.
 
     `keys` has a row for each of the rows that are walked at once.
     """
     features, words, codes = walk.categorical
-    real, n_trees = type(walk.precision), len(walk.trees) - ABREAST
+    real = type(walk.precision)
     for first in range(0, len(rows), len(keys)):
         count = min(len(keys), len(rows) - first)
         for row in range(count):

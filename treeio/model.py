@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from treeio.files import StrPath
@@ -49,8 +50,8 @@ class Model:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
-        self._scorers = _PerRounds(ensemble, _scorer)
-        self._explainers = _PerRounds(ensemble, _explainer)
+        self._scorers = _PerRounds(ensemble, _scorers)
+        self._explainers = _PerRounds(ensemble, _explainers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.ensemble,)
@@ -254,31 +255,31 @@ def ensemble_of(model: Model | ModelSource) -> Ensemble:
 
 
 class _PerRounds(Generic[Engine]):
-    """Builds an engine for the rounds asked for. It keeps the usual one and the latest other, as each can be large."""
+    """Gets an engine for the rounds asked for. It keeps the usual one and the latest other, as each can be large."""
 
-    def __init__(self, ensemble: Ensemble, build: Callable[[Ensemble], Engine]) -> None:
-        self._ensemble, self._build = ensemble, build
+    def __init__(self, ensemble: Ensemble, builder: Callable[[Ensemble], Callable[[int], Engine]]) -> None:
+        self._ensemble, self._builder = ensemble, cache(partial(builder, ensemble))
         self._usual: Engine | None = None
         self._latest: tuple[int, Engine] | None = None
 
     def __getitem__(self, rounds: Rounds) -> Engine:
         if rounds is None or (count := self._ensemble.count_rounds(rounds)) == self._ensemble.count_rounds():
             if self._usual is None:
-                self._usual = self._build(self._ensemble.up_to())
+                self._usual = self._builder()(self._ensemble.count_rounds())
             return self._usual
         latest = self._latest
         if latest is None or latest[0] != count:
-            latest = self._latest = count, self._build(self._ensemble.up_to(rounds))
+            latest = self._latest = count, self._builder()(count)
         return latest[1]
 
 
-def _scorer(ensemble: Ensemble) -> TableScorer:
-    from treeio.scoring import TableScorer
+def _scorers(ensemble: Ensemble) -> Callable[[int], TableScorer]:
+    from treeio.scoring import Stages
 
-    return TableScorer(ensemble)
+    return Stages(ensemble).up_to
 
 
-def _explainer(ensemble: Ensemble) -> Explainer:
+def _explainers(ensemble: Ensemble) -> Callable[[int], Explainer]:
     from treeio.explanation.explainer import Explainer
 
-    return Explainer(ensemble)
+    return lambda n_rounds: Explainer(ensemble.up_to(n_rounds or None))

@@ -1,13 +1,13 @@
 """Score tables of any kind: `treeio.tables` encodes them, and `treeio.runtime` scores the matrices."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cache, partial
+from typing import Any, Self
 
 import numpy as np
 
-from treeio.errors import InputError
 from treeio.layout import Ensemble, Features
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.runtime.scorer import DTYPES, Scorer
@@ -22,9 +22,17 @@ class TableScorer:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
         self._scorer = Scorer(ensemble)
+        self._narrow_scorer: Callable[[], Scorer] = cache(partial(_narrow_scorer, ensemble))
         self._encoder = Encoder(ensemble)
         self._direct_array = np.ndarray if self._encoder.arrays_hold_codes else None
         self._encode_row = RowEncoder(self._encoder).encode
+
+    def up_to(self, n_rounds: int) -> Self:
+        """A scorer of the first rounds, which shares this one's plans."""
+        scorer = copy(self)
+        scorer._scorer = self._scorer.up_to(n_rounds)
+        scorer._narrow_scorer = lambda: self._narrow_scorer().up_to(n_rounds)
+        return scorer
 
     def predict(
         self,
@@ -51,7 +59,7 @@ class TableScorer:
         scorer, encoded = self._prepare(table, unseen, missing)
         if _is_small(encoded, threads):
             return scorer.predict(encoded.whole(), margin, threads, missing, base_margin)
-        starts = None if base_margin is None else _by_row(base_margin, encoded.n_rows)
+        starts = None if base_margin is None else scorer.read_base_margin(base_margin, encoded.n_rows)
 
         def score(first: int, last: int) -> Floats:
             start = None if starts is None else starts[first:last]
@@ -66,24 +74,42 @@ class TableScorer:
         scorer, encoded = self._prepare(table, unseen, missing)
         number = self.ensemble.trees.number
         if _is_small(encoded, threads):
-            return number[scorer.leaves(encoded.whole(), threads, missing)]
-        return _by_blocks(lambda a, b: number[scorer.leaves(encoded.block(a, b), 1, missing)], encoded, threads)
+            return scorer.leaves(encoded.whole(), threads, missing, number)
+        return _by_blocks(lambda a, b: scorer.leaves(encoded.block(a, b), 1, missing, number), encoded, threads)
 
     def _prepare(self, table: Any, unseen: Unseen, missing: float | None) -> tuple[Scorer, Encoded]:
         if is_sparse(table) and 0 < len(used := self.ensemble.used_features) < self.ensemble.features.count:
             check_unseen(unseen)
-            return self._narrow_scorer, self._encoder.encode_sparse(table, used)
+            return self._narrow_scorer(), self._encoder.encode_sparse(table, used)
         return self._scorer, self._encoder.encode(table, unseen, missing)
 
-    @cached_property
-    def _narrow_scorer(self) -> Scorer:
-        """Scores matrices of the used features alone, so that a sparse matrix's width costs nothing."""
-        trees, used = self.ensemble.trees, self.ensemble.used_features
-        linear = trees.linear
-        if linear:
-            linear = replace(linear, features=replace(linear.features, items=used.searchsorted(linear.features.items)))
-        trees = replace(trees, feature=np.where(trees.is_leaf, -1, used.searchsorted(trees.feature)), linear=linear)
-        return Scorer(replace(self.ensemble, trees=trees, features=Features(len(used))))
+
+class Stages:
+    """Scorers for any number of a model's rounds, so that a learning curve does not plan the model at every point.
+
+    A plan serves every count down to a quarter of its own. Below that, too much of its work would be for later trees.
+    """
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble = ensemble
+        self._planned = cache(lambda rounds: TableScorer(ensemble.up_to(rounds)))
+
+    def up_to(self, n_rounds: int) -> TableScorer:
+        usual = self._ensemble.count_rounds()
+        planned = usual if n_rounds <= usual else self._ensemble.n_rounds
+        while planned // 4 >= n_rounds > 0:
+            planned //= 4
+        return self._planned(None if planned == usual else planned).up_to(n_rounds)
+
+
+def _narrow_scorer(ensemble: Ensemble) -> Scorer:
+    """Scores matrices of the used features alone, so that a sparse matrix's width costs nothing."""
+    trees, used = ensemble.trees, ensemble.used_features
+    linear = trees.linear
+    if linear:
+        linear = replace(linear, features=replace(linear.features, items=used.searchsorted(linear.features.items)))
+    trees = replace(trees, feature=np.where(trees.is_leaf, -1, used.searchsorted(trees.feature)), linear=linear)
+    return Scorer(replace(ensemble, trees=trees, features=Features(len(used))))
 
 
 def _is_small(encoded: Encoded, threads: int | None) -> bool:
@@ -91,19 +117,13 @@ def _is_small(encoded: Encoded, threads: int | None) -> bool:
     return encoded.n_rows <= encoded.block_rows * count_threads(threads)
 
 
-def _by_row(base_margin: Any, n_rows: int) -> Array:
-    margins = np.asarray(base_margin)
-    if margins.ndim == 0 or margins.size % n_rows or (margins.ndim > 1 and len(margins) != n_rows):
-        raise InputError(f"`base_margin` has shape {margins.shape}, but needs an entry for each of {n_rows:,} rows.")
-    return margins.reshape(n_rows, -1)
-
-
 def _by_blocks(score: Callable[[int, int], Array], encoded: Encoded, threads: int | None) -> Array:
     """Each thread encodes a block and scores it while it is in that core's cache."""
-    results: dict[int, Array] = {}
+    none = score(0, 0)
+    result = np.empty((encoded.n_rows, *none.shape[1:]), none.dtype)
 
     def fill(first: int, last: int) -> None:
-        results[first] = score(first, last)
+        result[first:last] = score(first, last)
 
     run_in_chunks(fill, encoded.n_rows, encoded.block_rows, count_threads(threads))
-    return np.concatenate([results[first] for first in sorted(results)])
+    return result

@@ -40,7 +40,8 @@ class Scratch(NamedTuple):
 def suits_levels(trees: Trees) -> Bools:
     """The trees that are full enough to be worth filling in."""
     size, n_leaves = full_sizes(trees), (np.diff(trees.start) + 1) // 2
-    return np.less_equal(size, (_MOST_FILLING * n_leaves).clip(1 << MIN_DEPTH, MAX_LEAVES))
+    limit: Floats = (_MOST_FILLING * n_leaves).clip(1 << MIN_DEPTH, MAX_LEAVES)
+    return size <= limit
 
 
 def plan_program(trees: Trees, rules: Rules, conditions: Conditions, condition_of_node: Ints) -> Program:
@@ -72,12 +73,13 @@ def add_trees(
     rows: Floats,
     margins: Floats,
     missing: float,
+    n_trees: int,
     conditions: Conditions,
     program: Program,
     workspace: Workspace,
     scratch: Scratch,
 ) -> None:
-    """Add every tree's leaf to each row's margins."""
+    """Add the first trees' leaves to each row's margins."""
     slots, totals = scratch
     width, stride = program.leaves.shape
     for first_row in range(0, len(rows), BLOCK):
@@ -87,7 +89,7 @@ def add_trees(
             for row in range(len(block)):
                 totals[output, row] = block[row, output]
         done = 0
-        for tree in program.trees:
+        for tree in program.trees[:n_trees]:
             fill_slots(program.selections, done, tree["last_selection"], workspace.bitmaps, slots)
             done = tree["last_selection"]
             _add_leaves(tree, program, workspace.bitmaps, scratch, width, stride, len(block))

@@ -44,7 +44,7 @@ def check_engines(ensemble, dtype, count, layout=np.ascontiguousarray):
 
     for engine in Walker, Slicer:
         margins = np.zeros_like(expected)
-        engine(ensemble, rules, dtype).add_trees(rows, margins, np.nan)
+        engine(ensemble, rules, dtype).add_trees(rows, margins, np.nan, len(trees))
         assert_array_equal(margins, expected, err_msg=engine.__name__)
     found = np.zeros(leaves.shape, np.int32)
     Walker(ensemble, rules, dtype).find_leaves(rows, found, np.nan)

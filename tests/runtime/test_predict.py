@@ -4,9 +4,11 @@ import multiprocessing
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import treeio
@@ -98,6 +100,20 @@ def test_base_margin_replaces_the_base_score_and_is_left_unchanged():
 def test_a_bad_option_is_named(model, rows, options, message):
     with pytest.raises(treeio.InputError, match=message):
         model.predict(rows[:5], **options)
+
+
+@pytest.mark.parametrize("best", [None, 25])
+@pytest.mark.parametrize("averaged", [False, True])
+def test_any_count_of_rounds_scores_as_the_model_cut_there(model, rows, best, averaged):
+    objective = replace(model.ensemble.objective, averaged=averaged)
+    whole = treeio.Model(replace(model.ensemble, objective=objective, best_rounds=best, stops_at_best=True))
+    tables = rows[:3], rows[:1500], scipy.sparse.csr_array(rows[:50])
+
+    for count in 60, 1, 3, 4, 6, 7, 15, 16, 24, 25, 26, 59:
+        cut = treeio.Model(whole.ensemble.up_to(count))
+        for table in tables:
+            assert_array_equal(whole.predict(table, rounds=count), cut.predict(table, rounds="all"))
+            assert_array_equal(whole.predict_leaves(table, count), cut.predict_leaves(table, "all"))
 
 
 @pytest.mark.parametrize("width", [6, 8])
