@@ -1,36 +1,15 @@
 """Looking at a model, beside the library that made it."""
 
-import resource
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 
 import numpy as np
 
 import treeio
 from benchmarks import timing
-from benchmarks.timing import best_seconds, duration, print_table, ratio
+from benchmarks.timing import best_seconds, duration, print_table, process_seconds, ratio
 from benchmarks.workloads import WORKLOADS, Workload
 
 CHOSEN = ["xgb-100x4-5f", "xgb-500x6-30f", "xgb-200x6-adult", "lgb-500x31-30f", "lgb-200x255-30f", "lgb-300x63-flights"]
-
-
-def process_seconds(commands: list[list[str]], turns: int = 3) -> list[float]:
-    """Each command's shortest run, from the start of Python to its exit."""
-
-    def processor_time() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    clock = processor_time if timing.clock is time.process_time else timing.clock
-
-    def run(command: list[str]) -> float:
-        start = clock()
-        subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL)
-        return clock() - start
-
-    return np.min([[run(command) for command in commands] for _ in range(turns)], axis=0).tolist()
 
 
 def check(workload: Workload) -> None:

@@ -4,9 +4,13 @@ import argparse
 import math
 import os
 import re
+import resource
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from subprocess import DEVNULL
 
 # On a busy machine, TREEIO_CLOCK=cpu gives usable one-thread figures.
 clock = time.process_time if os.environ.get("TREEIO_CLOCK") == "cpu" else time.perf_counter
@@ -30,6 +34,23 @@ def _shortest(call: Callable[[], object], seconds: float) -> float:
         shortest = min(shortest, (clock() - start) / repeats)
         repeats = math.ceil(2e-4 / shortest)  # Enough that reading the clock does not count.
     return shortest
+
+
+def process_seconds(commands: Sequence[Sequence[object]], turns: int = 3) -> list[float]:
+    """Each command's shortest run, from the start of Python to its exit."""
+
+    def processor_time() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    now = processor_time if clock is time.process_time else clock
+
+    def run(command: Sequence[object]) -> float:
+        start = now()
+        subprocess.run([sys.executable, *map(str, command)], check=True, stdout=DEVNULL, stderr=DEVNULL)
+        return now() - start
+
+    return [*map(min, zip(*([*map(run, commands)] for _ in range(turns)), strict=True))]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -54,6 +54,24 @@ def synthetic(rows: int, features: int, classes: int = 0) -> Table:
     return pd.DataFrame(X, columns=[f"x{i}" for i in range(features)]), y
 
 
+@cache
+def mixed(rows: int, features: int) -> Table:
+    """Like a business's table: skewed amounts, counts, flags, gaps, and labels in every tenth column. A 0/1 target."""
+    rng = np.random.default_rng(rows + features)
+    columns, score = {}, np.zeros(rows)
+    for i in range(features):
+        if i % 10 == 3:
+            codes = rng.zipf(1.3, rows) % (n_labels := 8 + 2 * i)
+            columns[f"label{i}"] = pd.Categorical.from_codes(codes, [f"kind {k:03}" for k in range(n_labels)])
+            effect = rng.normal(size=n_labels)[codes]
+        else:
+            values = [rng.lognormal(3, 1, rows), rng.poisson(4, rows), rng.random(rows) < 0.2][i % 3].astype(float)
+            columns[f"number{i}"] = np.where(rng.random(rows) < 0.05 * (i % 2), np.nan, values)
+            effect = np.cos(values / values.std())
+        score += effect * (1 + np.tanh(score)) * rng.normal() / np.sqrt(1 + i)
+    return pd.DataFrame(columns), (score + rng.logistic(size=rows) / 2 > np.median(score)).astype(float)
+
+
 @dataclass(frozen=True)
 class Workload:
     name: str
