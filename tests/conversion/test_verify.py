@@ -125,6 +125,21 @@ def test_one_step_is_found_across_formats(library, suffix, tmp_path):
     assert treeio.verify(one_step(converted, node, -np.inf), model).mismatch.tree == 2
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_any_changed_feature_or_leaf_is_found_without_the_sample(library, monkeypatch):
+    monkeypatch.setattr("treeio.conversion.comparison.Comparison.sample_rows", lambda *_: iter(()))
+    model = trained(library)
+    trees = model.ensemble.trees
+    for node in range(0, trees.n_nodes, 3):
+        if trees.is_leaf[node]:
+            other = edited(model, "value", node, trees.value[node] + 1e-3)
+        else:
+            other = edited(model, "feature", node, (trees.feature[node] + 1) % model.ensemble.features.count)
+
+        assert treeio.verify(model, other).mismatch.tree == trees.tree[node]
+        assert treeio.verify(other, model).mismatch.tree == trees.tree[node]
+
+
 def test_a_category_added_to_a_set_is_found():
     model = case("lightgbm", "2.2.3-binary-cat").load()
     sets = model.ensemble.trees.categories

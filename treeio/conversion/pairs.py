@@ -1,6 +1,7 @@
 """Compare two models tree by tree, so that each probe walks two trees instead of all of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,9 @@ class Side:
     def value(self, leaves: Ints) -> Floats:
         return self.own_value[leaves] + self.shift[self.trees.tree[leaves]]
 
-    def leaves(self, trees: Ints, rows: Floats, column_of: Ints) -> Ints:
-        """Where each row ends in the tree beside it."""
-        node = self.trees.roots[trees]
+    def leaves(self, splits: Ints, rows: Floats, column_of: Ints) -> Ints:
+        """Where each row ends, from the split beside it."""
+        node = splits.copy()
         walking = np.arange(len(node))
         while len(walking):
             at = node[walking]
@@ -48,7 +49,7 @@ class Side:
     def reached(self, row: Floats) -> Ints:
         """Where one row ends in every tree."""
         leaves, rows = self.trees.roots.copy(), np.broadcast_to(row, (len(self.real_trees), len(row)))
-        leaves[self.real_trees] = self.leaves(self.real_trees, rows, np.arange(len(row)))
+        leaves[self.real_trees] = self.leaves(leaves[self.real_trees], rows, np.arange(len(row)))
         return leaves
 
 
@@ -73,11 +74,14 @@ class TreePairs:
         tree = own.trees.tree[own.probes.split]
         partner = _partners(own, other)[tree]
         suspect, paired = partner < 0, np.flatnonzero(partner >= 0)
+        # Two trees that decide alike at every pair of splits need no walking.
+        paired = paired[~(self._alike[side][tree[paired]] & self._alike[1 - side][partner[paired]])]
         for first in range(0, len(paired), _BLOCK):
             block = paired[first : first + _BLOCK]
             rows, column_of = _narrow_rows(own.probes, block)
-            leaves = own.leaves(tree[block], rows, column_of), other.leaves(partner[block], rows, column_of)
-            suspect[block] = self._differ(own, leaves[0], other.value(leaves[1]))
+            here = own.leaves(own.probes.split[block], rows, column_of)
+            there = other.leaves(other.trees.roots[partner[block]], rows, column_of)
+            suspect[block] = self._differ(own, here, other.value(there))
         return np.flatnonzero(suspect)
 
     def locate(self, row: Floats, other_row: Floats) -> Parting | None:
@@ -98,6 +102,23 @@ class TreePairs:
             self._fork(second, other_path, first.value(own[[worst]])),
         )
         return Parting(nodes, np.union1d(first.trees.feature[path[1:]], second.trees.feature[other_path[1:]]))
+
+    @cached_property
+    def _alike(self) -> tuple[Bools, Bools]:
+        return self._agree_node_by_node(*self.sides), self._agree_node_by_node(*self.sides[::-1])
+
+    def _agree_node_by_node(self, own: Side, other: Side) -> Bools:
+        """The trees in which every probe takes the same step from its split's twin, and every leaf equals its twin."""
+        partner = _partners(own, other)
+        probes, twin = own.probes, _twins(own, other, partner)
+        wrong = twin[probes.reached] < 0
+        tried = np.flatnonzero(~wrong)
+        wrong[tried] = other.probes.child(twin[probes.split[tried]], probes.value[tried]) != twin[probes.reached[tried]]
+        leaves = np.flatnonzero(own.trees.is_leaf & (twin >= 0))
+        unequal = ~other.trees.is_leaf[twin[leaves]] | self._differ(own, leaves, other.value(twin[leaves]))
+        agree = partner >= 0
+        agree[own.trees.tree[np.append(probes.split[wrong], leaves[unequal])]] = False
+        return agree
 
     def _lone_tree(self, reached: tuple[Ints, Ints]) -> Parting | None:
         for number, side in enumerate(self.sides):
@@ -137,6 +158,21 @@ def _partners(own: Side, other: Side) -> Ints:
     partner = np.full(len(own.trees), -1)
     partner[own_trees[here]] = other_trees[there]
     return partner
+
+
+def _twins(own: Side, other: Side, partner: Ints) -> Ints:
+    """For each node, the one in its tree's partner that the same probes lead to, or -1 once their features differ."""
+    trees, probes, twin = own.trees, own.probes, np.full(own.trees.n_nodes, -1)
+    twin[trees.roots[partner >= 0]] = other.trees.roots[partner[partner >= 0]]
+    probe_of = np.full(trees.n_nodes, -1)
+    probe_of[probes.split] = np.arange(len(probes))
+    for level in trees.levels:
+        splits = level[(twin[level] >= 0) & (probe_of[level] >= 0)]
+        splits = splits[trees.feature[splits] == other.trees.feature[twin[splits]]]
+        here, there = probes.reached[probe_of[splits]], other.probes.child(twin[splits], probes.value[probe_of[splits]])
+        twin[here] = there
+        twin[2 * trees.left[splits] + 1 - here] = 2 * other.trees.left[twin[splits]] + 1 - there  # The other children.
+    return twin
 
 
 def _narrow_rows(probes: Probes, chosen: Ints) -> tuple[Floats, Ints]:

@@ -59,7 +59,7 @@ class Probes:
         self._earlier, self._beside = self.trees.earlier_tests(), self._values_beside_cuts()
         split, value, child = self._arrivals(*self._that_arrive(*self._whole_if_categorical(*self._candidates())))
         order = np.argsort(split, kind="stable")
-        self.split, self.value = split[order], value[order]
+        self.split, self.value, self.reached = split[order], value[order], child[order]
         # For each node, a value that its parent's feature can have. A plain number if there is one, written last.
         self._entry = np.full(self.trees.n_nodes, np.nan)
         for chosen in (~np.isnan(value), np.abs(value) < 1e30):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from treeio.layout.arrays import Bools, Ints, Record, check_offsets, offsets, spans
+from treeio.layout.arrays import Array, Bools, Ints, Record, check_offsets, offsets, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,18 @@ class Ragged(Record):
 
     def contains(self, lists: Ints, items: Ints) -> Bools:
         """Whether each of the given lists, which must be sorted, holds the item beside it."""
-        wanted = lists.astype(np.int64) << 32 | items
-        return np.searchsorted(self.keys, wanted, "right") > np.searchsorted(self.keys, wanted, "left")
+        held = self._small_items[lists] >> items.astype(np.uint64) & 1 != 0
+        if len(self.items) and len(large := np.flatnonzero(items >= 64)):
+            wanted = lists[large].astype(np.int64) << 32 | items[large]
+            held[large] = self.keys.take(self.keys.searchsorted(wanted), mode="clip") == wanted
+        return np.asarray(held)
+
+    @cached_property
+    def _small_items(self) -> Array:
+        """For each list, a bit for each item below 64. NumPy shifts any other out altogether."""
+        bits = np.zeros(len(self), np.uint64)
+        np.add.at(bits, self.owner, 1 << self.items.astype(np.uint64))
+        return bits
 
     def positions(self, lists: Ints) -> Ints:
         """Where the items of the given lists lie in `items`."""
