@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -43,13 +44,22 @@ def parse_python_json(data: bytes) -> Any:
 
 def numbers(values: Any, dtype: type[np.int64] | type[np.float64], where: str) -> Array:
     """A flat list of numbers as an array."""
+    if isinstance(values, np.ndarray) and (np.can_cast(values.dtype, dtype) or not len(values)):
+        return values.astype(dtype, copy=False)
+    if isinstance(values, list | tuple) and (array := packed([values], dtype)) is not None:
+        return array
+    raise ModelFormatError(f"{where} is not a list of {'whole ' if dtype is np.int64 else ''}numbers")
+
+
+def packed(lists: Iterable[Sequence[Any]], dtype: type[np.int64] | type[np.float64]) -> Array | None:
+    """The lists joined, if they hold only numbers of this kind. `struct` is three times as quick at it as NumPy."""
+    code = "q" if dtype is np.int64 else "d"
     try:
-        array = np.asarray(values)
-    except ValueError:
-        array = np.asarray(None)
-    if array.ndim != 1 or (len(array) and not np.can_cast(array.dtype, dtype)):
-        raise ModelFormatError(f"{where} is not a list of {'whole ' if dtype is np.int64 else ''}numbers")
-    return array.astype(dtype, copy=False)
+        return np.frombuffer(
+            bytearray().join([struct.Struct(f"{len(each)}{code}").pack(*each) for each in lists]), dtype
+        )
+    except struct.error:
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Read LightGBM's `Tree=` blocks, a field at a time over all trees."""
 
-import struct
 from collections import defaultdict
 from contextlib import suppress
 
@@ -8,6 +7,7 @@ import numpy as np
 import orjson
 
 from treeio.errors import ModelFormatError
+from treeio.formats.documents import packed
 from treeio.layout import LinearLeaves, Ragged, SplitKind, Trees, arrange, limits
 from treeio.layout.arrays import Array, Bools, Floats, Ints, offsets, spans
 
@@ -85,12 +85,11 @@ class _Fields:
 def _plain_numbers(words: bytes) -> Array | None:
     """The values, if all are plain and one space apart: as JSON those parse several times faster."""
     text = b"[%b]" % words.translate(_TO_JSON)
-    with suppress(orjson.JSONDecodeError, struct.error):
+    with suppress(orjson.JSONDecodeError):
         if b"i" in text:  # JSON has no infinity, so null stands in.
             values = np.array(orjson.loads(text.replace(b"inf", b"null")), np.float64)
             return np.where(np.isnan(values), np.inf, values)
-        numbers, code = orjson.loads(text), "d" if b"." in text or b"e" in text else "q"
-        return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+        return packed([orjson.loads(text)], np.float64 if b"." in text or b"e" in text else np.int64)
     return None
 
 

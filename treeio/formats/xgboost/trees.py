@@ -1,12 +1,11 @@
 """Read XGBoost's per-tree arrays, a field at a time over all trees."""
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from treeio.errors import ModelFormatError
-from treeio.formats.documents import Section, numbers
+from treeio.formats.documents import Section, numbers, packed
 from treeio.formats.xgboost.floats import as_float32
 from treeio.layout import Ragged, SplitKind, Trees, arrange, limits
 from treeio.layout.arrays import Array, Bools, Floats, Ints, offsets, spans
@@ -50,10 +49,10 @@ class _Fields:
             raise ModelFormatError(f"tree {tree}, field {key!r}: expected {sizes[tree]} values, found {found[tree]}")
         if set(map(type, parts)) == {np.ndarray} and np.can_cast((joined := np.concatenate(parts)).dtype, dtype):
             return joined
-        try:
-            return numbers(list(chain.from_iterable(parts)), dtype, key)
-        except ModelFormatError:  # Again, tree by tree, to say where.
-            return np.concatenate([numbers(part, dtype, f"tree {i}, field {key!r}") for i, part in enumerate(parts)])
+        if (values := packed(parts, dtype)) is not None:
+            return values
+        # Again, tree by tree, to say where.
+        return np.concatenate([numbers(part, dtype, f"tree {i}, field {key!r}") for i, part in enumerate(parts)])
 
 
 def read_trees(model: Section, weight: Floats | None, n_outputs: int) -> Trees:
