@@ -11,6 +11,7 @@ from treeio.errors import InputError
 from treeio.layout import Objective, Task
 from treeio.layout.arrays import Floats
 from treeio.trainer.examples import Part
+from treeio.trainer.parameters import as_list
 from treeio.trainer.ranking import discounted_gains
 
 
@@ -31,10 +32,10 @@ _OWN_METRIC = {
 
 
 def choose_metrics(names: str | Sequence[str] | None, objective: Objective) -> list[Metric]:
-    names = [names] if isinstance(names, str) else names or [_OWN_METRIC.get(objective.loss, objective.loss)]
+    names = as_list("metrics", names) or [_OWN_METRIC.get(objective.loss, objective.loss)]
     measures, metrics = _measures(objective), []
-    for name in names:
-        if "ndcg" in measures and (top := re.fullmatch(r"ndcg@([1-9]\d*)", str(name))):
+    for name in map(str, names):
+        if "ndcg" in measures and (top := re.fullmatch(r"ndcg@([1-9]\d*)", name)):
             measures[name] = partial(_ndcg, top=int(top[1]))
         if name not in measures:
             raise InputError(f"There is no metric {name!r} for {objective.loss}. Choose from {', '.join(measures)}.")

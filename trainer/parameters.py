@@ -1,7 +1,7 @@
 """The training parameters, with their defaults and their limits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -129,11 +129,20 @@ class Parameters:
         value: Any = getattr(self, name)
         is_number = isinstance(value, kind) and not isinstance(value, bool)
         if is_number and least <= value <= most and value not in (math.inf, *[least] * above, *[most] * below):
+            # NumPy's integers overflow in the limits that are worked out from these.
+            object.__setattr__(self, name, int(value) if isinstance(value, Integral) else float(value))
             return
         lower = f"above {least}" if above else f"at least {least}"
         upper = "" if most == math.inf else f" and {'below' if below else 'at most'} {most:,}"
         number = "a whole number" if kind is Integral else "a number"
         raise InputError(f"`{name}` must be {number}, {lower}{upper}, not {getattr(self, name)!r}.")
+
+
+def as_list(name: str, given: Any) -> list[Any]:
+    """An argument that lists things. A string is one of them, and `None` is none."""
+    if given is not None and not isinstance(given, Iterable):
+        raise InputError(f"`{name}` must be a list, not {given!r}. Put it in square brackets.")
+    return [] if given is None else [given] if isinstance(given, str) else list(given)
 
 
 def _are_shares(values: Any) -> bool:

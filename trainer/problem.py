@@ -15,7 +15,7 @@ from treeio.tables.training import features_of
 from treeio.trainer import sets, targets
 from treeio.trainer.examples import TRAINING, Examples, Part, Validation
 from treeio.trainer.losses import LINKS, GradientFunction, named_objective
-from treeio.trainer.parameters import Parameters
+from treeio.trainer.parameters import Parameters, as_list
 
 CONVENTIONS = Conventions(input_precision="float32")
 """XGBoost can only compare in float32, so this lets an export to either library send every row the same way."""
@@ -44,7 +44,7 @@ def pose(
     examples = {
         name: sets.with_columns_taken_out(given) for name, given in sets.named_sets(training, validation).items()
     }
-    categorical = [categorical] if isinstance(categorical, str) else categorical
+    categorical = as_list("categorical", categorical)
     model = start.up_to() if start else _empty_model(features_of(examples[TRAINING].X, categorical), goal)
     sparse = is_sparse(examples[TRAINING].X)
     parts = {name: sets.encode(given, model, goal, sparse, name) for name, given in examples.items()}

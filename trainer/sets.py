@@ -98,9 +98,10 @@ def with_class_weights(parts: dict[str, Part], classes: tuple[Label, ...], given
         raise InputError(f'`class_weight` must be "balanced" or a dict by class, from {list(classes[:20])}: {given!r}.')
     if (factors < 0).any() or not factors.any():
         raise InputError("`class_weight` must be 0 or more for every class, and above 0 for some.")
-    return {
-        name: replace(part, weight=(part.weight * factors[part.y]).astype(np.float32)) for name, part in parts.items()
-    }
+    weights = {name: (part.weight * factors[part.y]).astype(np.float32) for name, part in parts.items()}
+    for name in (name for name, weight in weights.items() if not weight.any()):
+        raise InputError(f"`class_weight` leaves no {name} row with any weight. Give their classes more than 0.")
+    return {name: replace(part, weight=weights[name]) for name, part in parts.items()}
 
 
 def hold_out(part: Part, share: float, goal: Objective, seed: int) -> dict[str, Part]:

@@ -9,7 +9,7 @@ from treeio.progress import progress as progress_bar
 from treeio.trainer.boosting import Callback, Round, boost
 from treeio.trainer.examples import Examples, Validation
 from treeio.trainer.losses import GradientFunction
-from treeio.trainer.parameters import Parameters
+from treeio.trainer.parameters import Parameters, as_list
 from treeio.trainer.problem import pose
 
 
@@ -53,4 +53,4 @@ def train(
         def show(done: Round) -> None:
             advance(done.number / chosen.rounds, str(done))
 
-        return Model(boost(problem, chosen, [*[show] * progress, *callbacks], threads))
+        return Model(boost(problem, chosen, [*[show] * progress, *as_list("callbacks", callbacks)], threads))

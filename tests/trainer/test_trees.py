@@ -216,3 +216,21 @@ def test_categories_beyond_one_byte_are_learnt():
     model = treeio.train(frame, y, metrics="rmse")
     assert rmse(y, model.predict(frame)) == pytest.approx(model.history["training"]["rmse"][-1])
     assert rmse(y, model.predict(frame)) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "plain"),
+    [
+        ("max_leaves", np.int64(100), 100),
+        ("max_depth", np.int32(40), 40),
+        ("rounds", np.int8(127), 127),
+        ("interactions", np.array([[0, 1], [2, 3]]), [[0, 1], [2, 3]]),
+        ("metrics", np.array(["mae", "rmse"]), ["mae", "rmse"]),
+        ("monotone", pd.Series({"f1": 1, "f0": 0, "f2": 0, "f3": 0, "f4": 0}), {1: 1}),
+    ],
+)
+def test_a_parameter_from_numpy_or_pandas_means_what_a_plain_one_does(name, given, plain):
+    X, y = numbers()
+    one, other = (treeio.train(X, y, **{"rounds": 3, name: value}) for value in (given, plain))
+    assert_array_equal(one.predict(X), other.predict(X))
+    assert one.history == other.history
