@@ -20,7 +20,7 @@ from treeio.trainer.losses import Loss, custom_loss, loss_for
 from treeio.trainer.metrics import Metric, choose_metrics
 from treeio.trainer.parameters import Parameters
 from treeio.trainer.problem import Problem
-from treeio.trainer.refitting import Centre, refit, restore_monotony
+from treeio.trainer.refitting import refit, restore_monotony
 from treeio.trainer.sampling import Sampler
 from treeio.trainer.table import bin_table
 
@@ -102,7 +102,7 @@ class _Booster:
         for output, margins in enumerate(self._margins):
             tree = self._grower.grow(output, totals[output], chosen, self._sampler.features())
             if self._loss.centres:
-                self._refit(tree, margins, self._loss.centres[output])
+                self._refit(tree, output)
             tree.nodes["value"] *= self._rate
             self._grower.add_to(margins, tree)
             self._trees.append(tree)
@@ -143,9 +143,12 @@ class _Booster:
             )
         return totals.sum(axis=0)
 
-    def _refit(self, tree: Tree, margins: Floats, centre: Centre) -> None:
-        rows, y, weight = self._grower.rows[: tree.nodes["last"][0]], self._training.y, self._training.uneven_weight
-        refit(tree.nodes, centre, (y - margins[: len(y)]).take(rows), None if weight is None else weight.take(rows))
+    def _refit(self, tree: Tree, output: int) -> None:
+        rows, y = self._grower.rows[: tree.nodes["last"][0]], self._training.y
+        # The hessian of these losses is the row's weight, as the sampler left it.
+        is_even = self._training.uneven_weight is None and not self._sampler.reweights
+        weight = None if is_even else self._gradients[output, rows, 1]
+        refit(tree.nodes, self._loss.centres[output], (y - self._margins[output, : len(y)]).take(rows), weight)
         if self._grower.monotone.any():
             restore_monotony(tree.nodes, self._grower.monotone[tree.splits["feature"]])
 

@@ -102,7 +102,8 @@ def _refitted(training: Part, derivatives: GradientFunction, *centres: Centre) -
 
 
 def _pinball(shares: Floats, y: Array, margins: Floats) -> Derivatives:
-    return (margins >= y) - shares, 1
+    """A row that is hit exactly pulls neither way. Otherwise rows tied at the top would look like those below them."""
+    return (margins > y) - shares * (margins != y), 1
 
 
 def _huber(delta: float, y: Array, margins: Floats) -> Derivatives:

@@ -11,6 +11,7 @@ class Sampler:
         self._parameters, self._n_features = parameters, n_features
         self._random = np.random.default_rng(parameters.seed)
         self._weighted = weight > 0
+        self.reweights = parameters.goss is not None
 
     def rows(self, gradients: Floats, totals: Floats) -> Bools:
         """The training rows to learn from. GOSS also reweights its arguments."""

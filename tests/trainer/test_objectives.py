@@ -130,3 +130,18 @@ def test_a_query_need_not_be_in_one_piece():
     scattered = treeio.train(X, y, "lambdarank", groups=names, rounds=3)
     gathered = treeio.train(X[order], y[order], "lambdarank", groups=names[order], rounds=3)
     assert_allclose(scattered.predict(X), gathered.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["cap", "floor"])
+@pytest.mark.parametrize("objective", ["absolute_error", "quantile"])
+def test_a_target_that_is_mostly_at_its_limit_is_learnt(objective, sign):
+    X, y = numbers(5000)
+    y = sign * np.minimum(y, -0.3)
+    assert np.abs(treeio.train(X, y, objective).predict(X) - y).mean() < 0.4 * np.abs(np.median(y) - y).mean()
+
+
+def test_a_quantile_covers_its_share_under_goss():
+    X, y = numbers(8000)
+    y = y + np.random.default_rng(1).normal(size=len(y))
+    scores = treeio.train(X, y, "quantile", quantiles=0.9, goss=(0.2, 0.1), max_depth=3).predict(X)
+    assert (y <= scores).mean() == pytest.approx(0.9, abs=0.02)
