@@ -58,13 +58,19 @@ def boost(problem: Problem, parameters: Parameters, callbacks: Sequence[Callback
         rounds.append(Round(number, booster.measure(metrics)))
         if parameters.early_stopping:
             score = rounds[-1].scores[list(problem.parts)[1]][metrics[0].name]
-            if (loss := -score if metrics[0].higher_is_better else score) < best_loss or not best:
+            loss = np.inf if np.isnan(score) else -score if metrics[0].higher_is_better else score
+            if loss < best_loss or not best:
                 best, best_loss = number, loss
         answers = [callback(rounds[-1]) for callback in callbacks]
         if any(answer is True or answer is np.True_ for answer in answers) or (
             best and number - best == parameters.early_stopping
         ):
             break
+    if best and best_loss == np.inf:
+        raise InputError(
+            f"Early stopping cannot choose a round: {metrics[0].name} on {list(problem.parts)[1]!r} is NaN or infinite "
+            "in all of them. Put first in `metrics` one that suits the target."
+        )
     history = {name: {m.name: [r.scores[name][m.name] for r in rounds] for m in metrics} for name in rounds[0].scores}
     given = {field.name: getattr(parameters, field.name) for field in fields(parameters)}
     stored = {name: str(value) for name, value in given.items() if value is not None}

@@ -106,6 +106,8 @@ def _auc(part: Part, outputs: Floats) -> float:
 
 
 def _ndcg(part: Part, outputs: Floats, top: int = 2**31) -> float:
-    """A query with no relevant row counts as perfect."""
+    """A query with no relevant row counts as perfect. Each has the mean weight of its rows."""
+    assert part.query is not None
     found, ideal = discounted_gains(part, outputs[:, 0], top), discounted_gains(part, part.y, top)
-    return float(np.divide(found, ideal, out=np.ones_like(ideal), where=ideal > 0).mean())
+    weight = np.bincount(part.query, part.weight) / np.bincount(part.query)
+    return float(np.average(np.divide(found, ideal, out=np.ones_like(ideal), where=ideal > 0), weights=weight))

@@ -15,11 +15,13 @@ _TOP = 30
 
 
 def discounted_gains(part: Part, scores: Floats, top: int) -> Floats:
-    """Each query's DCG over its `top` rows."""
+    """Each query's DCG over its `top` rows. Rows with equal scores share their gains, so their order is no help."""
     assert part.query is not None
     sizes, order = np.bincount(part.query), np.lexsort((-scores, part.query))
-    rank = spans(0 * sizes, sizes)
-    return np.bincount(part.query[order], (np.exp2(part.y[order]) - 1) / np.log2(rank + 2) * (rank < top))
+    rank, ranked = spans(0 * sizes, sizes), scores[order]
+    tie = np.cumsum((rank == 0) | (ranked != np.roll(ranked, 1))) - 1
+    gains = np.bincount(tie, np.exp2(part.y[order]) - 1) / np.bincount(tie)
+    return np.bincount(part.query[order], gains[tie] / np.log2(rank + 2) * (rank < top))
 
 
 def lambda_gradients(part: Part, threads: int) -> Callable[[Array, Floats], tuple[Floats, Floats]]:

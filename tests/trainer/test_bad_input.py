@@ -60,6 +60,7 @@ MISTAKES = {
     "no groups": ({"y": CLASSES, "objective": "lambdarank"}, "groups"),
     "group sizes": ({"y": CLASSES, "objective": "lambdarank", "groups": [50, 50]}, "groups"),
     "nothing to stop on": ({"early_stopping": 5}, "validation"),
+    "no number to stop on": ({"early_stopping": 5, "validation": 0.2, "metrics": "gamma"}, "gamma on 'validation'"),
     "share too large": ({"validation": 1.5}, "validation"),
     "narrow validation": ({"validation": (X[:, :3], Y)}, "3"),
     "empty validation": ({"validation": (X[:0], Y[:0])}, "no rows"),

@@ -50,6 +50,17 @@ def test_ndcg_is_that_of_scikit_learn():
     assert model.history["validation"]["ndcg@5"][-1] == pytest.approx(wanted, abs=1e-3)
 
 
+def test_ndcg_weighs_queries_and_gains_nothing_from_the_order_of_tied_rows():
+    X, y = numbers(3000)
+    y, queries = target_for("lambdarank", y), queries_for("lambdarank", y)
+    best_first, weight = np.lexsort((-y, queries)), 1.0 + np.arange(150) % 7
+    X, y = X[best_first], y[best_first]
+    options = {"groups": queries, "weight": weight[queries], "metrics": "ndcg@5", "rounds": 1, "max_depth": 1}
+    model = treeio.train(X, y, "lambdarank", **options)
+    wanted = metrics.ndcg_score(2 ** y.reshape(-1, 20) - 1, model.predict(X).reshape(-1, 20), k=5, sample_weight=weight)
+    assert model.history["training"]["ndcg@5"] == pytest.approx([wanted])
+
+
 @pytest.mark.parametrize("sampling", [{"row_share": 0.5}, {"goss": (0.2, 0.2)}], ids=str)
 def test_rows_left_out_of_a_round_are_still_scored(sampling):
     X, y = shops()
