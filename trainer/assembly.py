@@ -19,11 +19,14 @@ def assemble(grown: list[Tree], bins: Bins, n_outputs: int, conventions: Convent
     piece = np.where(is_split, splits["feature"], 0)
     categorical = is_split & bins.categorical[piece]
     threshold = bins.edges[piece, splits["last_bin"]].astype(conventions.input_precision)
+    swapped = categorical & (not conventions.listed_go_left)
     if not conventions.equal_goes_left:
-        threshold = np.nextafter(threshold, np.inf)
+        # Infinity is below no threshold, so a split that parts all values from the missing ones sends them right.
+        takes_all = is_split & ~categorical & (threshold == np.inf)
+        with np.errstate(over="ignore"):
+            threshold, swapped = np.where(takes_all, -np.inf, np.nextafter(threshold, np.inf)), swapped | takes_all
     at = np.flatnonzero(categorical)
     owner, listed = np.nonzero(np.unpackbits(splits["listed"][at].astype("<u8").view(np.uint8), 1, bitorder="little"))
-    swapped = categorical & (not conventions.listed_go_left)
     return arrange(
         offsets([len(tree.nodes) for tree in grown]),
         nodes["left"] + swapped,

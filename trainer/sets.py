@@ -12,7 +12,7 @@ from treeio.layout import Ensemble, Label, Link, Objective, Task
 from treeio.layout.arrays import Array, Floats
 from treeio.tables.encoder import Encoder
 from treeio.tables.frames import is_sparse
-from treeio.tables.names import check_width
+from treeio.tables.sparse import by_rows
 from treeio.tables.training import split_target, target_values
 from treeio.trainer import targets
 from treeio.trainer.examples import TRAINING, Examples, Part, Validation
@@ -39,8 +39,7 @@ def with_columns_taken_out(given: Examples) -> Examples:
 def encode(given: Examples, model: Ensemble, goal: Objective, sparse: bool, name: str) -> Part:
     if sparse and not is_sparse(given.X):
         raise InputError(f"The training rows are sparse, so the {name} rows must be too.")
-    rows: Any = given.X.tocsr() if sparse else Encoder(model).matrix(given.X)
-    check_width(model.features, rows.shape[1])
+    rows: Any = _sparse_rows(given.X, model) if sparse else Encoder(model).matrix(given.X)
     if (count := rows.shape[0]) == 0:
         raise InputError(f"The {name} table has no rows.")
     if count >= 2**31:
@@ -66,6 +65,12 @@ def encode(given: Examples, model: Ensemble, goal: Objective, sparse: bool, name
         queries = targets.column_values(given.groups, count, f"The {name} `groups`")
         query = np.unique(queries.astype(str) if queries.dtype == object else queries, return_inverse=True)[1]
     return Part(rows, _target(given.y, count, goal, f"The {name} target"), weight, query)
+
+
+def _sparse_rows(matrix: Any, model: Ensemble) -> Any:
+    """Checked as for scoring, and in the dtype that scoring would use."""
+    rows = by_rows(matrix, None)
+    return rows.astype(Encoder(model).encode_sparse(rows).block(0, 0).dtype, copy=False)
 
 
 def _target(given: Any, count: int, goal: Objective, what: str) -> Array:

@@ -89,7 +89,6 @@ def _bin_sparse(
     import scipy.sparse  # Whoever passed a sparse matrix has it.
 
     matrix, n_training = scipy.sparse.vstack(parts, format="csr").tocsc(), parts[0].shape[0]
-    matrix.sum_duplicates()
     absent = _as_read(np.array([np.nan if model.conventions.absent_is_missing else 0.0]), model)
     rows = np.split(matrix.indices, matrix.indptr[1:-1])
     values = np.split(_as_read(matrix.data, model), matrix.indptr[1:-1])
@@ -123,7 +122,10 @@ def _as_sparse(number: int, column: Array, bins: Bins) -> SparseFeature | None:
 
 @np.errstate(over="ignore")
 def _as_read(values: Array, model: Ensemble) -> Floats:
-    return mark_missing(model, values.astype(model.conventions.input_precision, copy=False), model.missing)
+    """The values as scoring compares them, so that a row takes the same way in both."""
+    read = mark_missing(model, values, model.missing).astype(model.conventions.input_precision, copy=False)
+    band = model.conventions.zero_band
+    return np.where(np.abs(read) <= band, 0, read) if band else read
 
 
 def _distinct(values: Floats) -> tuple[Floats, Ints]:

@@ -1,10 +1,13 @@
 """Validation, early stopping, callbacks and continuing."""
 
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import huber
 from sklearn import metrics
 
@@ -162,3 +165,29 @@ def test_continuing_on_rows_with_new_labels_and_a_class_absent():
     assert model.classes == start.classes
     assert_allclose(model.predict(X, rounds=3), start.predict(X))
     assert (np.array(model.classes)[model.predict(later[kept]).argmax(axis=1)] == labels[kept]).mean() > 0.8
+
+
+AWKWARD_VALUES = {
+    "near zero": np.array([-1, -2e-35, -1e-35, -1e-36, -0.0, 0, 5e-324, 1e-45, 1e-36, 1e-35, 2e-35, 1, np.nan]),
+    "huge": np.array([-np.inf, -1e300, -3.4028235e38, 0, 3.4028235e38, 1e300, np.inf, np.nan]),
+    "infinite or missing": np.array([np.inf, np.nan]),
+    "long integers": np.r_[2**24 + np.arange(6), 1_700_000_000 + 50 * np.arange(6)],
+    "the model's missing value": np.float32([-1, 0.1, 1, np.nan]),
+}
+
+
+@pytest.mark.parametrize("values", AWKWARD_VALUES.values(), ids=AWKWARD_VALUES)
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("library", [None, "xgboost", "lightgbm"])
+def test_training_sends_each_row_the_way_that_scoring_does(library, kind, values):
+    rng = np.random.default_rng(0)
+    which = rng.integers(len(values), size=(2000, 2))
+    X, y = kind(values[which]), rng.normal(size=len(values))[which].sum(axis=1)
+    start = None
+    if library:
+        foreign = treeio.from_model(foreign_model(library, "squared_error", which, y))
+        start = treeio.Model(replace(foreign.ensemble, missing=0.1))
+
+    model = treeio.train(X, y, start_from=start, rounds=5, learning_rate=0.5, metrics="rmse")
+
+    assert model.history["training"]["rmse"][-1] == pytest.approx(rmse(y, model.predict(X)), rel=1e-5)
