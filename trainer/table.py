@@ -14,7 +14,7 @@ from treeio.trainer.bundling import SparseFeature, bundle
 from treeio.trainer.state import FEATURE
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 1 << 24
-"""The edges of a dense table's bins come from a sample no larger than these."""
+"""The edges of a dense table's numeric bins come from a sample no larger than these."""
 _CHUNK_CELLS = 1 << 18
 _SPARSE_SHARE = 0.2
 """A dense feature is offered for bundling if its rows outside the commonest bin are at most this share."""
@@ -69,7 +69,9 @@ def _bin_dense(
 
     def choose(first: int, last: int) -> None:
         for feature in range(first, last):
-            edges[feature] = choose_edges(*_distinct(sample[:, feature]), bool(categorical[feature]), max_bins)
+            # A category that a sample missed or undercounted could never be learnt.
+            values = _as_read(parts[0][:, feature], model) if categorical[feature] else sample[:, feature]
+            edges[feature] = choose_edges(*_distinct(values), bool(categorical[feature]), max_bins)
 
     run_in_chunks(choose, width, 1, threads)
     bins, start = Bins.of(edges, categorical), offsets([len(part) for part in parts])

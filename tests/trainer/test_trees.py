@@ -234,3 +234,10 @@ def test_a_parameter_from_numpy_or_pandas_means_what_a_plain_one_does(name, give
     one, other = (treeio.train(X, y, **{"rounds": 3, name: value}) for value in (given, plain))
     assert_array_equal(one.predict(X), other.predict(X))
     assert one.history == other.history
+
+
+def test_categories_are_counted_in_all_rows_of_a_long_table():
+    codes = np.r_[np.repeat(np.arange(400), 12), np.full(400_000, 400)][:, None]
+    y = np.r_[np.random.default_rng(0).choice([-1.0, 1.0], 400), 0][codes[:, 0]]
+    model = treeio.train(codes, y, categorical=[0], rounds=20, learning_rate=0.5)
+    assert (np.sign(model.predict(codes[:4800])) == y[:4800]).mean() > 0.99
