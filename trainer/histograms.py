@@ -9,6 +9,7 @@ from treeio.runtime.simd import (
     Memory,
     Value,
     branches,
+    call,
     current_builder,
     loop,
     prefetch,
@@ -70,7 +71,9 @@ def _add_rows(
             starts[at] = row * width
             prefetch(state.by_row + row * width + state.tiles[2 * first_tile])
             scaled = (state.gradients + settings.first_gradient).load(2 * row, 2).cast(F64) * scale
-            entries[2 * at] = Value(current_builder().fptosi(scaled.ir, shift.ir.type)) << shift | one_row
+            # Rounded up: a hessian that is too small makes a step too long, and without limit as it nears zero.
+            whole = call("llvm.ceil.v2f64", scaled)
+            entries[2 * at] = Value(current_builder().fptosi(whole.ir, shift.ir.type)) << shift | one_row
         for tile in loop(first_tile, last_tile):
             column = state.tiles[2 * tile]
             own = cells + 2 * COLUMN_CELLS * column

@@ -153,6 +153,7 @@ def _try_all(
         np.int64(min(np.ceil(settings["min_hessian"] / settings["hessian_unit"]), 2.0 ** (62 - settings["count_bits"])))
         << settings["count_bits"]
     )
+    unsplit = leaf_value(node["gradient"], node["mass"], settings["l2"], node, settings)[1]
     for at in range(8):  # Trials that send no row left are never allowed, and fill the last vector.
         masses[count + at] = 0
     count = (count + 7) & -8
@@ -165,15 +166,14 @@ def _try_all(
             & (min(left_mass, right_mass) >= least_mass)
             & (feature["monotone"] * (right - left) >= 0)
         )
-        gains[at] = left_gain + right_gain if allowed else -np.inf
+        gains[at] = left_gain + right_gain - unsplit if allowed else -np.inf
     winner, most = 0, np.int64(0)
     for at in range(count):  # Positive floats sort as their bits do, and a maximum of integers vectorises.
         most = max(most, gain_bits[at])
     if most == 0:
         return -1
     gain_bits[COLUMN_CELLS - 1] = most
-    unsplit = leaf_value(node["gradient"], node["mass"], settings["l2"], node, settings)[1]
-    gain = gains[COLUMN_CELLS - 1] - unsplit
+    gain = gains[COLUMN_CELLS - 1]
     if gain <= max(settings["min_gain"], 1e-12 * unsplit) or not beats(gain, feature["number"], best):
         return -1
     while gain_bits[winner] != most:

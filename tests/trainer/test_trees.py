@@ -241,3 +241,19 @@ def test_categories_are_counted_in_all_rows_of_a_long_table():
     y = np.r_[np.random.default_rng(0).choice([-1.0, 1.0], 400), 0][codes[:, 0]]
     model = treeio.train(codes, y, categorical=[0], rounds=20, learning_rate=0.5)
     assert (np.sign(model.predict(codes[:4800])) == y[:4800]).mean() > 0.99
+
+
+def test_light_rows_beside_very_heavy_ones_take_no_step_that_is_too_long():
+    group = np.r_[0, 1 + np.arange(200_000) % 2]
+    weight = np.where(np.arange(len(group)) % 1000 < 2, 1.0, 0.1)
+    weight[0], y = 5e12, np.array([0.0, -1, 1])[group]
+    scores = treeio.train(group[:, None], y, weight=weight, rounds=20).predict([[1], [2]])
+    assert -1 <= scores[0] < 0 < scores[1] <= 1
+
+
+def test_a_node_that_a_monotone_bound_holds_away_from_its_mean_is_still_split():
+    cells = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1], [1, 0, 0], [1, 0, 1], [1, 1, 0], [1, 1, 1]])
+    sizes, means = [200, 200, 200, 200, 90, 10, 90, 10], [0, 0, 0, 0, 100, 100, -20, 60]
+    options = {"rounds": 1, "learning_rate": 1.0, "l2": 0.0, "min_rows": 1, "monotone": {0: 1}}
+    model = treeio.train(cells.repeat(sizes, axis=0), np.repeat(means, sizes), **options)
+    assert_allclose(model.predict(cells), [0, 0, 0, 0, 100, 100, 22, 60], atol=1e-4)
