@@ -108,6 +108,4 @@ def _empty_model(features: Features, objective: Objective) -> Ensemble:
 
 
 def _classes(start: Ensemble | None, y: Array, goal: Objective) -> tuple[Label, ...]:
-    if start:
-        return start.classes or tuple(range(max(2, start.n_outputs)))
-    return targets.find_classes(y, binary=goal.task is Task.BINARY)
+    return targets.classes_of(start) if start else targets.find_classes(y, binary=goal.task is Task.BINARY)

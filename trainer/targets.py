@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from treeio.errors import InputError
-from treeio.layout import Label
+from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Array, Bools, Floats, Ints
 from treeio.tables.training import target_values
 
@@ -69,6 +69,10 @@ def find_classes(y: Array, binary: bool) -> tuple[Label, ...]:
         raise InputError("The target's classes must be text, numbers or booleans.")
     whole = (int(label) if isinstance(label, float) and label.is_integer() else label for label in distinct)
     return tuple(sorted(whole, key=lambda label: (isinstance(label, str), label)))
+
+
+def classes_of(model: Ensemble) -> tuple[Label, ...]:
+    return model.classes or tuple(range(max(2, model.n_outputs)))
 
 
 def class_numbers(y: Array, classes: tuple[Label, ...]) -> Ints:

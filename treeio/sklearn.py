@@ -7,12 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from treeio.errors import InputError
 from treeio.extras import needs_extra
+from treeio.layout import Link
 from treeio.layout.arrays import Array, Floats
-from treeio.model import Model, Table
+from treeio.model import Model, Table, ensemble_of
 from treeio.tables.frames import is_a
 from treeio.trainer.losses import GradientFunction
 from treeio.trainer.parameters import Parameters
+from treeio.trainer.targets import classes_of
 from treeio.training import train
 
 with needs_extra("sklearn"):
@@ -108,6 +111,11 @@ class TreeioClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
+        if options.get("start_from") is not None:
+            options["start_from"] = start = Model(ensemble_of(options["start_from"]))
+            if start.ensemble.objective.link not in (Link.SIGMOID, Link.SOFTMAX):
+                raise InputError("`start_from` does not predict probabilities. Continue it with `treeio.train`.")
+            self.classes_ = np.array(classes_of(start.ensemble))  # These rows may lack some.
         objective = "multiclass" if len(self.classes_) > 2 else "binary"
         return self._fit(X, y, sample_weight, objective=objective, **options)
 

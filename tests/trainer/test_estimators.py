@@ -3,6 +3,7 @@ from dataclasses import fields
 import numpy as np
 import polars as pl
 import pytest
+import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
@@ -70,3 +71,20 @@ def test_a_pipeline_is_searched_in_two_processes():
     search.fit(X, y > 0)
     assert search.best_params_ == {"treeioclassifier__max_depth": 5}
     assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("later", [["b", "c", "d"], ["b", "d"]], ids=str)
+def test_a_continued_classifier_keeps_the_classes_that_its_rows_lack(later):
+    X, _ = numbers()
+    y = np.array(list("abcd"))[np.digitize(X[:, 0], [-1, 0, 1])]
+    start, kept = TreeioClassifier(rounds=30).fit(X, y), np.isin(y, later)
+    estimator = TreeioClassifier(rounds=2).fit(X[kept], y[kept], start_from=start.model_)
+    assert_array_equal(estimator.classes_, start.classes_)
+    assert estimator.score(X[kept], y[kept]) > 0.99
+
+
+def test_a_classifier_continues_only_a_model_of_probabilities():
+    X, y = numbers()
+    start = xgboost.train({"objective": "binary:logitraw"}, xgboost.DMatrix(X, y > 0), 2)
+    with pytest.raises(treeio.InputError, match="probabilities"):
+        TreeioClassifier().fit(X, y > 0, start_from=treeio.from_model(start))
