@@ -30,8 +30,8 @@ class Bins:
 
     @classmethod
     def of(cls, edges: list[Floats], categorical: Bools) -> Self:
-        counts = [max(1, -(-len(own) // (BINS - 1))) for own in edges]
-        pieces = [piece for own, count in zip(edges, counts, strict=True) for piece in np.array_split(own, count)]
+        parted = [[own] if len(own) < BINS else np.array_split(own, -(-len(own) // (BINS - 1))) for own in edges]
+        pieces, counts = [piece for own in parted for piece in own], list(map(len, parted))
         feature, padded = np.repeat(np.arange(len(edges)), counts), np.full((len(pieces), BINS), np.inf)
         for row, piece in zip(padded, pieces, strict=True):
             row[: len(piece)] = piece

@@ -135,10 +135,10 @@ class _Booster:
         chunk = max(1024, _CHUNK_CELLS // n_outputs) if self._loss.rowwise else len(y)
         totals = np.zeros((-(-len(y) // chunk), n_outputs, 2))
 
-        @np.errstate(all="ignore")
         def find(first: int, last: int) -> None:
             both = np.empty((2, n_outputs, last - first), np.float32)
-            both[0], both[1] = self._loss.derivatives(y[first:last], self._margins[:, first:last])
+            with np.errstate(all="ignore"):
+                both[0], both[1] = self._loss.derivatives(y[first:last], self._margins[:, first:last])
             _weigh(both, np.array(weight[first:last]), first, self._gradients, totals[first // chunk])
 
         run_in_chunks(find, len(y), chunk, threads_for(n_outputs * len(y), self._threads))

@@ -17,7 +17,8 @@ _TOP = 30
 def discounted_gains(part: Part, scores: Floats, top: int) -> Floats:
     """Each query's DCG over its `top` rows. Rows with equal scores share their gains, so their order is no help."""
     assert part.query is not None
-    sizes, order = np.bincount(part.query), np.lexsort((-scores, part.query))
+    sizes, order = np.bincount(part.query), np.argsort(-scores)
+    order = order[np.sort(part.query[order] << 32 | np.arange(len(order))) & 0xFFFFFFFF]  # Quicker than `lexsort`.
     rank, ranked = spans(0 * sizes, sizes), scores[order]
     tie = np.cumsum((rank == 0) | (ranked != np.roll(ranked, 1))) - 1
     gains = np.bincount(tie, np.exp2(part.y[order]) - 1) / np.bincount(tie)

@@ -15,6 +15,8 @@ from treeio.trainer.state import FEATURE
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 1 << 24
 """The edges of a dense table's numeric bins come from a sample no larger than these."""
+_ROWS_FOR_THREADS = 5_000
+"""A shorter column sorts so quickly that threads would only queue for the GIL."""
 _CHUNK_CELLS = 1 << 18
 _SPARSE_SHARE = 0.2
 """A dense feature is offered for bundling if its rows outside the commonest bin are at most this share."""
@@ -73,7 +75,7 @@ def _bin_dense(
             values = _as_read(parts[0][:, feature], model) if categorical[feature] else sample[:, feature]
             edges[feature] = choose_edges(*_distinct(values), bool(categorical[feature]), max_bins)
 
-    run_in_chunks(choose, width, 1, threads)
+    run_in_chunks(choose, width, 1, threads if len(sample) >= _ROWS_FOR_THREADS else 1)
     bins, start = Bins.of(edges, categorical), offsets([len(part) for part in parts])
     binner, columns = Binner(bins, sample.dtype), np.empty((len(bins.feature), start[-1]), np.uint8)
     for part, first_row in zip(parts, start.tolist(), strict=False):

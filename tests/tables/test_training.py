@@ -8,6 +8,7 @@ from tests.tables.models import CITIES, table
 from treeio import InputError
 from treeio.layout import Features
 from treeio.tables.encoder import Encoder
+from treeio.tables.reading import read_training_table
 from treeio.tables.training import features_of, split_target, target_values
 
 
@@ -43,3 +44,17 @@ def test_the_target_is_taken_out():
 def test_what_cannot_be_a_feature_is_refused(frame, message):
     with pytest.raises(InputError, match=message):
         features_of(frame)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_floats_keeps_its_columns_around_the_target(make):
+    rest, target = split_target(make({"a": [1.0], "y": [2.0], "b": [3.0]}), "y")
+    assert features_of(rest) == Features(2, ("a", "b"))
+    assert Encoder(Features(2, ("b", "a"))).matrix(rest).tolist() == [[3, 1]]
+    assert target.tolist() == [2]
+
+
+def test_columns_with_points_outvote_a_stray_decimal_comma(tmp_path):
+    (tmp_path / "data.tsv").write_text("y\tx\n1.5\t2,5\n2.5\t3\n")
+    with pytest.raises(InputError, match="column 'x': '2,5'"):
+        read_training_table(tmp_path / "data.tsv", "y")

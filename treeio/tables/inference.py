@@ -1,7 +1,7 @@
 """Decide the types of a text file's columns where there is no model to say, from all of its rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from treeio.errors import InputError
 from treeio.layout.arrays import offsets
 from treeio.tables.cells import MISSING_WORDS
 from treeio.tables.names import find_columns
+from treeio.tables.numerals import Numerals
 from treeio.tables.sources import Piece
 
 _STRAY_SHARE = 0.1
@@ -21,14 +22,11 @@ _NO_LABEL = [word for word in MISSING_WORDS if word != "none"]
 
 def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
     """The pieces as one frame, with text as booleans, integers, floats or labels."""
-    frame = pl.concat([piece.values for piece in pieces], how="diagonal_relaxed", rechunk=True)
+    frames = [piece.values for piece in pieces]
     if (numerals := pieces[0].numerals) is None:
-        return frame
-    numerals.notice_mark(frame)
-    declared = find_columns(categorical, frame.columns)
-    plain = _plain_numbers(frame, pl.Int64)
-    if numerals.points_are_decimal:
-        plain |= _plain_numbers(frame[:, [name for name in frame.columns if name not in plain]], pl.Float64)
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+    frame = pl.concat(frames, rechunk=True)
+    declared, plain = find_columns(categorical, frame.columns), _plain_columns(frame, numerals)
     columns = []
     for position, text in enumerate(frame):
         if text.name in plain:
@@ -43,6 +41,23 @@ def inferred(pieces: list[Piece], categorical: Sequence[str]) -> pl.DataFrame:
             )
         columns.append(_labels(text) if len(words) else _narrowest(text, numbers.fill_nan(None)))
     return pl.DataFrame(columns)
+
+
+def _plain_columns(frame: pl.DataFrame, numerals: Numerals) -> dict[str, pl.Series]:
+    """The columns that polars can read as numbers by itself. This also settles the decimal mark."""
+    whole = _plain_numbers(frame, pl.Int64)
+    rest = _without(frame, whole)
+    pointed = _plain_numbers(rest, pl.Float64)
+    # Looking for the mark is slow, and those columns can only speak for a point. They count if the others do not.
+    if numerals.points_are_decimal:
+        numerals.notice_mark(_without(rest, pointed))
+    if not numerals.points_are_decimal:
+        numerals.notice_mark(rest)
+    return whole | pointed if numerals.points_are_decimal else whole
+
+
+def _without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+    return frame[:, [position for position, name in enumerate(frame.columns) if name not in names]]
 
 
 def _plain_numbers(frame: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, pl.Series]:

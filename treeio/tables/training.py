@@ -27,7 +27,7 @@ def features_of(table: Any, categorical: Iterable[str | int] = ()) -> Features:
         raise InputError("The table has no columns to train on.")
     features = Features(seen.shape[1], _real_names(seen.names) if isinstance(seen, Table) else None)
     chosen = {find_feature(features, key) for key in categorical}
-    if not isinstance(seen, Table):
+    if not isinstance(seen, Table) or (not chosen and seen.floats(list(range(features.count))) is not None):
         return replace(features, categorical=frozenset(chosen))
     labels = {}
     for feature in range(features.count):
@@ -45,7 +45,8 @@ def split_target(table: Any, target: str) -> tuple[Table, Array]:
     if not isinstance(seen, Table) or seen.names is None:
         raise InputError(f"The table has no column names to find {target!r} among. Pass the target's values.")
     [at] = find_columns([target], seen.names)
-    rest = seen.select([position for position in range(len(seen.names)) if position != at])
+    others = [position for position in range(len(seen.names)) if position != at]
+    rest = replace(seen.select(others), floats=lambda chosen: seen.floats([others[i] for i in chosen]))
     return rest, _values(take_column(seen, at))
 
 
