@@ -5,7 +5,6 @@ Margins have shape (outputs, rows). Gradients and hessians have that shape too, 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from treeio.layout.arrays import Array, Floats
 from treeio.trainer.examples import Part
 from treeio.trainer.ranking import lambda_gradients
 from treeio.trainer.refitting import Centre, huber_centre, quantile
+from treeio.wording import did_you_mean
 
 Derivatives = tuple[ArrayLike, ArrayLike]
 GradientFunction = Callable[[Array, Floats], Derivatives]
@@ -46,7 +46,7 @@ def named_objective(name: Any, settings: dict[str, Any]) -> Objective:
     if callable(name):
         return Objective("custom")
     if not isinstance(name, str) or name not in LINKS:
-        guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(str(name), LINKS, 1))
+        guess = did_you_mean(name, LINKS)
         raise InputError(f"There is no objective {name!r}.{guess} Choose from {', '.join(LINKS)}, or give a function.")
     own = {"quantile": "quantiles", "huber": "huber_delta", "tweedie": "tweedie_power"}.get(name)
     link = Link.SORTED if name == "quantile" and len(settings["quantiles"]) > 1 else LINKS[name]

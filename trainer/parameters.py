@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 from treeio.errors import InputError
+from treeio.wording import did_you_mean
 
 MAX_LEAVES = 32_768
 
@@ -105,10 +105,9 @@ class Parameters:
     def named(cls, given: Mapping[str, Any]) -> Self:
         known = [field.name for field in fields(cls)]
         for name in given.keys() - known:
-            ours = [own for own, others in _OTHER_NAMES.items() if name in others.split()]
-            guesses = ours or get_close_matches(name, [*known, *_OTHER_NAMES], 1)
-            advice = f"Did you mean {guesses[0]!r}?" if guesses else f"The parameters are {', '.join(known)}."
-            raise InputError(f"There is no training parameter {name!r}. {advice}")
+            ours = next((own for own, others in _OTHER_NAMES.items() if name in others.split()), name)
+            advice = did_you_mean(ours, [*known, *_OTHER_NAMES]) or f" The parameters are {', '.join(known)}."
+            raise InputError(f"There is no training parameter {name!r}.{advice}")
         return cls(**given)
 
     @property

@@ -1,6 +1,7 @@
 """Users' names and values as they stand in messages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
 
 
 def printable(text: object) -> str:
@@ -22,3 +23,8 @@ def listing(items: Sequence[object], most: int = 8, spell: Callable[[object], st
 def quoted(items: Sequence[object], most: int = 5) -> str:
     """A `listing` that tells text from numbers and shows stray spaces."""
     return listing(items, most, repr)
+
+
+def did_you_mean(given: object, choices: Iterable[str]) -> str:
+    """A question, after a space, that offers the nearest choice. Empty if none is near."""
+    return "".join(f" Did you mean {near!r}?" for near in get_close_matches(str(given), choices, 1))

@@ -2,7 +2,6 @@
 
 import gzip
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from treeio.errors import ConversionError, InputError, ModelFormatError
 from treeio.files import StrPath, replacing
 from treeio.formats.writing import Format, choose_format
 from treeio.layout import Ensemble, Objective, Rounds
+from treeio.wording import did_you_mean
 
 
 def save(
@@ -45,7 +45,7 @@ def _check_options(target: Format, options: dict[str, Any], wants_proof: bool) -
     known += ["data", "native"] * (target.readable or target.runnable)
     for name in options:
         if name not in known:
-            guess = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, 1))
+            guess = did_you_mean(name, known)
             raise InputError(f"The {target.name} format has no option {name!r}.{guess} It takes {', '.join(known)}.")
     if wants_proof and "native" not in known:
         raise InputError(f"treeio cannot read {target.name} back to verify it. Leave out `data` and `native`.")
