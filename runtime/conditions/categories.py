@@ -62,11 +62,9 @@ def plan_categories(trees: Trees, rules: Rules) -> tuple[CategoryTables, Ints]:
 def _distinct_splits(trees: Trees, rules: Rules) -> tuple[Ints, Ints]:
     """The categorical splits by feature, without repeats of small sets, and which of them each split equals."""
     nodes = np.flatnonzero(trees.is_categorical)
-    sets = trees.categories.take(nodes)
-    members = rules.missing_left[nodes].astype(np.int64)
-    small = sets.items < 62
-    np.add.at(members, sets.owner[small], 2 << sets.items[small].astype(np.int64))
-    members[sets.owner[~small]] = ~sets.owner[~small]
+    bits = trees.categories.small_items[nodes]
+    is_small = (np.bitwise_count(bits) == trees.categories.sizes[nodes]) & (bits < 1 << 62)
+    members = np.where(is_small, bits.astype(np.int64) << 1 | rules.missing_left[nodes], ~nodes)
     key = trees.feature[nodes].astype(np.int64) << 32 | np.unique(members, return_inverse=True)[1]
     _, first, same_as = np.unique(key, return_index=True, return_inverse=True)
     return nodes[first], same_as

@@ -11,6 +11,9 @@ from treeio.layout.arrays import Bools, Floats, Ints, offsets, spans
 from treeio.layout.routing import goes_left, mark_missing
 from treeio.layout.rules import floor32
 
+_AT_ONCE = 1 << 15
+"""Few enough values that the arrays made in routing them stay in the cache."""
+
 
 @dataclass(frozen=True)
 class Domain:
@@ -101,8 +104,11 @@ class Probes:
 
     def child(self, splits: Ints, values: Floats) -> Ints:
         """Where each value goes from the split beside it."""
-        values = mark_missing(self.ensemble, values, self.ensemble.missing)
-        return self.trees.left[splits] + ~goes_left(self.trees, self.rules, splits, values)
+        values, child = mark_missing(self.ensemble, values, self.ensemble.missing), self.trees.left[splits]
+        for first in range(0, len(splits), _AT_ONCE):
+            some = slice(first, first + _AT_ONCE)
+            child[some] += ~goes_left(self.trees, self.rules, splits[some], values[some])
+        return child
 
     def _values_beside_cuts(self) -> Floats:
         """Two rows parallel to the nodes, with NaN where there is no numeric split."""

@@ -55,14 +55,14 @@ class Ragged(Record):
 
     def contains(self, lists: Ints, items: Ints) -> Bools:
         """Whether each of the given lists, which must be sorted, holds the item beside it."""
-        held = self._small_items[lists] >> items.astype(np.uint64) & 1 != 0
+        held = self.small_items[lists] >> items.astype(np.uint64) & 1 != 0
         if len(self.items) and len(large := np.flatnonzero(items >= 64)):
             wanted = lists[large].astype(np.int64) << 32 | items[large]
             held[large] = self.keys.take(self.keys.searchsorted(wanted), mode="clip") == wanted
         return np.asarray(held)
 
     @cached_property
-    def _small_items(self) -> Array:
+    def small_items(self) -> Array:
         """For each list, a bit for each item below 64. NumPy shifts any other out altogether."""
         bits = np.zeros(len(self), np.uint64)
         np.add.at(bits, self.owner, 1 << self.items.astype(np.uint64))
