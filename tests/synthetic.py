@@ -64,7 +64,7 @@ def random_ensemble(seed, leaves, conventions=PLAIN, n_outputs=1, leaf_width=1, 
 
 
 def _random_shape(rng, n_leaves, balanced):
-    if balanced and rng.random() < balanced:
+    if balanced and n_leaves > 1 and rng.random() < balanced:
         above = (1 << (n_leaves - 1).bit_length() - 1) - 1
         splits = np.append(np.arange(above), above + np.sort(rng.permutation(above + 1)[: n_leaves - 1 - above]))
         left = np.full(2 * n_leaves - 1, -1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeio.layout import Trees
-from treeio.layout.arrays import Array, Bools, Ints, offsets
+from treeio.layout.arrays import Array, Bools, Ints, offsets, spans
 from treeio.runtime.block import WORDS
 from treeio.runtime.simd import LANES, U32, Memory, Value, call, constant, loop, select_bits, stack
 
@@ -43,6 +43,18 @@ def plan_levels(trees: Trees, chosen: Bools, condition_of_node: Ints, no_rows: i
         number[left], number[left + 1] = place, place + width
         level, width = np.append(left, left + 1), 2 * width
     return LevelPlan(nodes, start[:-1], size, number)
+
+
+def is_symmetric(plan: LevelPlan) -> Bools:
+    """The trees that ask a single question at each level, as CatBoost's do."""
+    place = spans(0 * plan.size, plan.size)
+    changes = offsets((place & place - 1 != 0) & (plan.nodes != np.roll(plan.nodes, 1)))
+    return ~(changes[plan.first + plan.size] - changes[plan.first]).astype(bool)
+
+
+def planes_if_symmetric(nodes: Memory, bitmaps: Memory, n_leaves: Value, size: int) -> list[Value]:
+    """There is nothing to pick. Levels that the tree lacks take `nodes[0]`, which is always a gap."""
+    return [bitmaps.load(nodes[n_leaves - 1 & 1 << level]) for level in range(size.bit_length() - 1)]
 
 
 def planes_from_levels(nodes: Memory, bitmaps: Memory, n_leaves: Value, size: int) -> list[Value]:

@@ -14,13 +14,22 @@ from treeio.runtime.conditions.bitmaps import Conditions, Workspace, fill_bitmap
 from treeio.runtime.jit import lean_kernel
 from treeio.runtime.lookup import OVERREAD, Table
 from treeio.runtime.simd import LANES, U8, U16, U32, Memory, Value, branches, constant, loop, stack, vector_code
-from treeio.runtime.slicing.levels import MIN_DEPTH, full_sizes, plan_levels, planes_from_levels
+from treeio.runtime.slicing.levels import (
+    MIN_DEPTH,
+    full_sizes,
+    is_symmetric,
+    plan_levels,
+    planes_from_levels,
+    planes_if_symmetric,
+)
 from treeio.runtime.slicing.slots import MAX_LEAVES, fill_slots, new_slots, plan_slots, planes_from_slots
 
 _MOST_FILLING = 2.5
 """A node costs less by levels than by slots, but each gap costs as much, and makes the table of leaves larger."""
 
-TREE = np.dtype([(name, np.int32) for name in ("by_levels", "first", "size", "first_leaf", "output", "last_selection")])
+_BY_SLOTS, _BY_LEVELS, _SYMMETRIC = _WAYS = range(3)
+
+TREE = np.dtype([(name, np.int32) for name in ("way", "first", "size", "first_leaf", "output", "last_selection")])
 """`first` and `size` are those of the tree's `LevelPlan` or `SlotPlan`."""
 
 
@@ -51,7 +60,8 @@ def plan_program(trees: Trees, rules: Rules, conditions: Conditions, condition_o
     first_leaf = offsets(levels.size + slots.size)
 
     records = np.empty(len(trees), TREE)
-    records["by_levels"], records["first"] = by_levels, np.where(by_levels, levels.first, slots.first)
+    records["way"] = np.where(by_levels, np.where(is_symmetric(levels), _SYMMETRIC, _BY_LEVELS), _BY_SLOTS)
+    records["first"] = np.where(by_levels, levels.first, slots.first)
     records["size"], records["first_leaf"] = np.diff(first_leaf), first_leaf[:-1]
     records["output"], records["last_selection"] = trees.output, slots.last_selection
     leaves = aligned_zeros(trees.leaf_width, first_leaf[-1] + OVERREAD, rules.value.dtype)
@@ -63,7 +73,7 @@ def plan_program(trees: Trees, rules: Rules, conditions: Conditions, condition_o
 
 
 def new_scratch(program: Program, n_outputs: int) -> Scratch:
-    by_slots = program.trees[program.trees["by_levels"] == 0]
+    by_slots = program.trees[program.trees["way"] == _BY_SLOTS]
     slots = new_slots(by_slots["first"] + by_slots["size"])
     return Scratch(slots, aligned_zeros(n_outputs, BLOCK, program.leaves.dtype))
 
@@ -106,12 +116,13 @@ def _add_leaves(
     numbers = stack(U32, 16 * WORDS)
     for size in branches(tree.size, [16, 32, 64, 128, 256, MAX_LEAVES]):
         field, bits = (U8, 8) if size <= 256 else (U16, 16)
-        for by_levels in branches(tree.by_levels, [0, 1]):
+        for way in branches(tree.way, _WAYS):
             for word in loop(0, WORDS, LANES):
-                if by_levels:
-                    planes = planes_from_levels(program.nodes + tree.first, bitmaps + word, tree.size, size)
-                else:
+                if way == _BY_SLOTS:
                     planes = planes_from_slots(scratch.slots + word, tree.first, tree.size, size)
+                else:
+                    find_planes = planes_from_levels if way == _BY_LEVELS else planes_if_symmetric
+                    planes = find_planes(program.nodes + tree.first, bitmaps + word, tree.size, size)
                 for k, fields in enumerate(transpose_bits(planes + [constant(0)] * (bits - len(planes)))):
                     numbers[word + k * WORDS] = fields
         # Strip s is now field `s // bits` of the words `numbers[s % bits]`.

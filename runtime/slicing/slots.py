@@ -15,7 +15,19 @@ import numpy as np
 from treeio.layout import Trees
 from treeio.layout.arrays import Array, Bools, Ints, offsets, spans
 from treeio.runtime.block import WORDS, aligned_zeros
-from treeio.runtime.simd import LANES, U32, Memory, Value, constant, loop, select, select_bits, stack, vector_code
+from treeio.runtime.simd import (
+    LANES,
+    U32,
+    Memory,
+    Value,
+    constant,
+    loop,
+    prefetch,
+    select,
+    select_bits,
+    stack,
+    vector_code,
+)
 
 MAX_LEAVES = 4096
 _RUN = 8
@@ -25,6 +37,8 @@ _NO_ROWS, _ALL_ROWS, _FIRST_SLOT = 0, _RUN, _RUN + 1
 _GROUP_SLOTS = 256
 """Trees are worked on together, so that no selection waits for the one before, while their slots fit the L1 cache."""
 _SLOT_BITS = 13
+_AHEAD = 32
+"""How many selections early a condition is fetched. Those of a large model do not fit the L2 cache."""
 
 
 class SlotPlan(NamedTuple):
@@ -63,7 +77,8 @@ def plan_slots(trees: Trees, chosen: Bools, condition_of_node: Ints) -> SlotPlan
     selections = np.append(reduce(or_, (field << k * _SLOT_BITS for k, field in enumerate(operands))), padding)
     turn = np.append(group[tree] * MAX_LEAVES + trees.depth[splits], np.repeat(group, n_empty) * MAX_LEAVES)
     last_selection = start[np.searchsorted(group, group, "right")]
-    return SlotPlan(selections[np.argsort(turn, kind="stable")], first_slot, n_slots, last_selection, first)
+    in_turn = np.append(selections[np.argsort(turn, kind="stable")], np.zeros(_AHEAD, np.int64))
+    return SlotPlan(in_turn, first_slot, n_slots, last_selection, first)
 
 
 def _leaf_ranges(trees: Trees) -> tuple[Ints, Ints]:
@@ -88,6 +103,8 @@ def new_slots(ends: Ints) -> Array:
 @vector_code
 def fill_slots(selections: Memory, first: Value, last: Value, bitmaps: Memory, slots: Memory) -> None:
     for run in loop(first, last, _RUN):
+        for later in range(_AHEAD, _AHEAD + _RUN):
+            prefetch(bitmaps + (selections[run + later] >> 3 * _SLOT_BITS) * WORDS)
         for selection in [selections[run + k] for k in range(_RUN)]:
             result, low, high = (
                 slots + (selection >> k * _SLOT_BITS & (1 << _SLOT_BITS) - 1) * WORDS for k in range(3)

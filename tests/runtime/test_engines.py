@@ -83,6 +83,18 @@ def test_full_and_nearly_full_trees_among_others(conventions, dtype):
 
 
 @every_kind
+def test_symmetric_trees_and_those_one_split_away(conventions, dtype):
+    ensemble = random_ensemble(3, [2**depth for depth in range(13) for _ in range(2)], conventions, balanced=1)
+    trees = ensemble.trees
+    like = trees.roots[trees.tree] + (1 << trees.depth) - 1
+    odd = trees.roots[1::2] + np.maximum(0, np.diff(trees.start)[1::2] // 2 - 1)
+    like[odd] = odd
+    tests = {name: getattr(trees, name)[like] for name in ("feature", "threshold", "kind", "default_left")}
+
+    check_engines(replace(ensemble, trees=replace(trees, categories=trees.categories.take(like), **tests)), dtype, 3000)
+
+
+@every_kind
 @pytest.mark.parametrize("width", [7, 16, 17, 40, 100])
 def test_features_anywhere_in_rows_of_any_layout(conventions, dtype, width):
     ensemble = random_ensemble(width, [30] * 5, conventions)
