@@ -49,7 +49,7 @@ def is_symmetric(plan: LevelPlan) -> Bools:
     """The trees that ask a single question at each level, as CatBoost's do."""
     place = spans(0 * plan.size, plan.size)
     changes = offsets((place & place - 1 != 0) & (plan.nodes != np.roll(plan.nodes, 1)))
-    return ~(changes[plan.first + plan.size] - changes[plan.first]).astype(bool)
+    return np.diff(changes[offsets(plan.size)]) < 1
 
 
 def planes_if_symmetric(nodes: Memory, bitmaps: Memory, n_leaves: Value, size: int) -> list[Value]:

@@ -31,6 +31,11 @@ def recategorized(frame):
     )
 
 
+def among_shared_categories(frame):
+    others = pl.Series([f"other {i}" for i in range(300)] + [*frame["city"].cat.categories[::-1]], dtype=pl.Categorical)
+    return pl.from_pandas(plain(frame)).cast({"city": others.dtype})
+
+
 def in_two_dictionaries(frame):
     return pa.concat_tables(pa.Table.from_pandas(half) for half in (frame[:100], recategorized(frame)[100:]))
 
@@ -43,6 +48,7 @@ FORMS = {
     "pandas nullable": lambda frame: plain(frame).astype({"net income": "Float64", "member": "boolean"}),
     "pandas on arrow": lambda frame: pa.Table.from_pandas(plain(frame)).to_pandas(types_mapper=pd.ArrowDtype),
     "polars text": lambda frame: pl.from_pandas(plain(frame)),
+    "polars shared categories": among_shared_categories,
     "polars categorical": lambda frame: pl.from_pandas(plain(frame)).cast({"city": pl.Categorical}),
     "polars enum": lambda frame: pl.from_pandas(plain(frame)).cast(
         {"city": pl.Enum(sorted(frame["city"].cat.categories))}

@@ -45,7 +45,12 @@ class Table:
 
     def select(self, positions: Sequence[int]) -> "Table":
         names = self.names and tuple(self.names[position] for position in positions)
-        return Table(names, (self.shape[0], len(positions)), lambda i: self.column(positions[i]))
+        return Table(
+            names,
+            (self.shape[0], len(positions)),
+            lambda i: self.column(positions[i]),
+            lambda chosen: self.floats([positions[i] for i in chosen]),
+        )
 
 
 def column_of(values: Any) -> Column:

@@ -6,12 +6,13 @@ None is imported here unless the caller's table shows that it is loaded already.
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treeio.errors import InputError
-from treeio.layout.arrays import Array, Floats
+from treeio.layout.arrays import Array, Floats, Ints
 from treeio.tables.columns import Column, Factor, Table, column_of, unmasked
 
 MANY_ROWS = 10_000
@@ -125,11 +126,24 @@ def _polars_column(series: Any) -> Column:
         return np.asarray(series.to_numpy())
     if dtype not in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.String and len(series) < MANY_ROWS / 10):
         return column_of(series.to_list())
-    if dtype != pl.Enum:  # A Categorical's own codes are shared by the whole process.
-        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String).sort()))
+    if dtype == pl.String:
+        series = series.cast(pl.Categorical(pl.Categories.random()))
     codes = series.to_physical()
-    index = (codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
-    return Factor(series.dtype.categories.to_list(), index, declared=dtype != pl.String)
+    index = (codes.cast(pl.Int64).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
+    if dtype == pl.Enum:
+        return Factor(dtype.categories.to_list(), index, declared=True)
+    return replace(_sorted_labels(series, index.astype(np.intp, copy=False)), declared=dtype != pl.String)
+
+
+def _sorted_labels(series: Any, codes: Ints) -> Factor:
+    """A polars Categorical's own codes may be shared by the whole process, in the order in which it met the labels."""
+    row_with = np.full(codes.max(initial=0) + 2, -1)
+    row_with[codes] = np.arange(len(codes))
+    held = np.flatnonzero(row_with[:-1] >= 0)
+    labels = series.gather(row_with[held]).cast(str)
+    order, place = labels.arg_sort(), np.full(len(row_with), -1, np.int32)
+    place[held[order]] = np.arange(len(held))
+    return Factor(labels[order].to_list(), place[codes])
 
 
 def _arrow_column(array: Any) -> Column:

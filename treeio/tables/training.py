@@ -45,8 +45,7 @@ def split_target(table: Any, target: str) -> tuple[Table, Array]:
     if not isinstance(seen, Table) or seen.names is None:
         raise InputError(f"The table has no column names to find {target!r} among. Pass the target's values.")
     [at] = find_columns([target], seen.names)
-    others = [position for position in range(len(seen.names)) if position != at]
-    rest = replace(seen.select(others), floats=lambda chosen: seen.floats([others[i] for i in chosen]))
+    rest = seen.select([position for position in range(len(seen.names)) if position != at])
     return rest, _values(take_column(seen, at))
 
 
