@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from treeio.layout import Trees
-from treeio.layout.arrays import Array, Floats, Ints, offsets
+from treeio.layout.arrays import Array, Floats, Ints
+from treeio.layout.ordering import walk_depth_first
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,21 +76,8 @@ class Paths:
         return mean[self.trees.roots]
 
     def depth_first(self, visits: Array) -> tuple[Ints, Ints]:
-        """When a depth-first walk first reaches each node, and how long it stays, if a node takes `visits` steps.
-
-        Only a node's first step comes before its children's.
-        """
-        trees = self.trees
-        stay = visits.astype(np.int64)
-        for level in reversed(self.split_levels):
-            stay[level] += stay[trees.left[level]] + stay[trees.left[level] + 1]
-        arrival = np.zeros(trees.n_nodes, np.int64)
-        arrival[trees.roots] = offsets(stay[trees.roots])[:-1]
-        for level in self.split_levels:
-            left = trees.left[level]
-            arrival[left] = arrival[level] + 1
-            arrival[left + 1] = arrival[left] + stay[left]
-        return arrival, stay
+        """When a depth-first walk first reaches each node, and how long it stays, if a node takes `visits` steps."""
+        return walk_depth_first(self.trees, visits)
 
     def partners(self) -> Iterator[tuple[Ints, Ints]]:
         """Level by level, each split beside the last edge of every other feature on the path to it."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from treeio.errors import InputError
 from treeio.inspection.meaning import output_titles
-from treeio.inspection.paths import preorder
 from treeio.inspection.text import counted, exact
 from treeio.layout import Ensemble, limits
 from treeio.layout.arrays import Ints
+from treeio.layout.ordering import preorder
 from treeio.wording import printable
 
 TreeChoice = int | Iterable[int] | None

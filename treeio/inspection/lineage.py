@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treeio.inspection.paths import preorder
 from treeio.inspection.text import NEAR_ZERO, counted
 from treeio.layout import Ensemble, Label, fold
 from treeio.layout.arrays import Array, Bools, Floats, Ints
+from treeio.layout.ordering import preorder
 from treeio.layout.rules import floor32
 
 

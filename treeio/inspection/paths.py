@@ -68,23 +68,6 @@ def earlier_branches(trees: Trees) -> Ints:
     return np.where((earlier < 0) | (trees.parent < 0), np.arange(trees.n_nodes), earlier)
 
 
-def preorder(trees: Trees, swapped: Bools | None = None) -> Ints:
-    """The nodes depth first: left before right, except at the splits marked in `swapped`."""
-    split_levels = [level[~trees.is_leaf[level]] for level in trees.levels]
-    size = np.ones(trees.n_nodes, np.int64)
-    for splits in reversed(split_levels):
-        size[splits] += size[trees.left[splits]] + size[trees.left[splits] + 1]
-    position = np.arange(trees.n_nodes)
-    for splits in split_levels:
-        swap = 0 if swapped is None else swapped[splits]
-        first, second = trees.left[splits] + swap, trees.left[splits] + 1 - swap
-        position[first] = position[splits] + 1
-        position[second] = position[first] + size[first]
-    order = np.empty_like(position)
-    order[position] = np.arange(trees.n_nodes)
-    return order
-
-
 def unreachable_branches(ensemble: Ensemble) -> Ints:
     """The topmost nodes at which no row can arrive, because the conditions on the way contradict each other."""
     trees = ensemble.trees

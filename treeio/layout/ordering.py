@@ -1,4 +1,4 @@
-"""Build `Trees` from nodes that are listed in any order and point at their children."""
+"""The order of nodes: from any order to the breadth-first one of `Trees`, and from that to depth first."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,3 +83,29 @@ def _breadth_first(roots: Ints, children: Ints, is_split: Bools, tree: Ints) -> 
         levels.append(level)
     by_level: Ints = np.concatenate(levels)
     return by_level[np.argsort(tree[by_level], kind="stable")]
+
+
+def walk_depth_first(trees: Trees, steps: ArrayLike = 1, right_first: ArrayLike = False) -> tuple[Ints, Ints]:
+    """When a walk through the trees arrives at each node and how long it stays, if the node itself takes `steps`.
+
+    Only a split's first step comes before its children's. By default a node arrives at its place in preorder.
+    """
+    split_levels = [level[~trees.is_leaf[level]] for level in trees.levels]
+    swapped = np.broadcast_to(right_first, trees.n_nodes)
+    stay = np.full(trees.n_nodes, steps, np.int64)
+    for splits in reversed(split_levels):
+        stay[splits] += stay[trees.left[splits]] + stay[trees.left[splits] + 1]
+    arrival = np.zeros(trees.n_nodes, np.int64)
+    arrival[trees.roots] = offsets(stay[trees.roots])[:-1]
+    for splits in split_levels:
+        first, second = trees.left[splits] + swapped[splits], trees.left[splits] + ~swapped[splits]
+        arrival[first] = arrival[splits] + 1
+        arrival[second] = arrival[first] + stay[first]
+    return arrival, stay
+
+
+def preorder(trees: Trees, right_first: ArrayLike = False) -> Ints:
+    """The nodes depth first: left before right, except at the splits marked in `right_first`."""
+    order = np.empty(trees.n_nodes, np.int64)
+    order[walk_depth_first(trees, right_first=right_first)[0]] = np.arange(trees.n_nodes)
+    return order

@@ -5,10 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from treeio.errors import ConversionError
-from treeio.formats.rewrites import scalar_trees, summed_upwards
+from treeio.formats.rewrites import scalar_trees
 from treeio.formats.sql.dialects import Dialect, grouped
 from treeio.layout import Ensemble, Rules, Trees, fold
 from treeio.layout.arrays import Array, Bools, Ints
+from treeio.layout.ordering import preorder
 
 _PLUS = "\n      + "
 
@@ -50,8 +51,7 @@ def _expressions(ensemble: Ensemble, dialect: Dialect) -> list[str]:
     words[leaves] = _leaf_values(trees, rules, leaves, dialect)
     words[splits] += " THEN"
     words[continues & trees.is_leaf] = "ELSE " + words[continues & trees.is_leaf] + " END"
-    ordered = np.empty_like(words)
-    ordered[_reading_order(trees, continues)] = words
+    ordered = words[preorder(trees, right_first=continues[trees.left])]
     return [" ".join(ordered[first:last]) for first, last in pairwise(trees.start)]
 
 
@@ -62,16 +62,6 @@ def _nesting(trees: Trees) -> Ints:
         left, right = nesting[level[::2]], nesting[level[1::2]]
         nesting[trees.parent[level[::2]]] = np.maximum(left, right) + (left == right)
     return nesting
-
-
-def _reading_order(trees: Trees, continues: Bools) -> Ints:
-    """Each node's place in the text: after its parent, and if it continues the CASE, after its sibling's subtree."""
-    size = 2 * summed_upwards(trees, np.ones(trees.n_nodes)).astype(np.int64) - 1
-    place = np.arange(trees.n_nodes)
-    for level in trees.levels[1:]:
-        sibling = level.reshape(-1, 2)[:, ::-1].ravel()
-        place[level] = place[trees.parent[level]] + 1 + continues[level] * size[sibling]
-    return place
 
 
 def _tests(trees: Trees, rules: Rules, then_left: Bools, dialect: Dialect) -> Array:
