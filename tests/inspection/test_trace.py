@@ -1,3 +1,5 @@
+import tracemalloc
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -7,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import treeio
 from tests.corpus import CASES, case
-from tests.inspection.models import EXAMPLES, chain
+from tests.inspection.models import EXAMPLES, build, chain, split
+from tests.robustness.hostile import ACCEPTED
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -61,6 +64,29 @@ def test_long_runs_of_rounds_are_joined_unless_asked_for_in_full():
 
 def test_a_long_chain():
     assert len(chain(2000).trace([1e9, 1e9, 1e9]).path) == 2000
+
+
+def test_many_rounds_of_many_outputs_print_in_little_memory():
+    model = treeio.load(ACCEPTED["most outputs"]())
+    row = np.zeros(model.ensemble.features.count)
+    expected = model.predict(row)[0]
+
+    tracemalloc.start()
+    try:
+        trace = model.trace(row)
+        assert "and 99,994 more" in str(trace)
+        assert_array_equal(trace.prediction, expected)
+        assert tracemalloc.get_traced_memory()[1] < 100 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_leaves_add_up_without_a_warning():
+    trace = build(split(0, 0.0, np.inf, 0.0), split(0, 0.0, 1.0, 0.0), split(0, 0.0, -np.inf, 0.0)).trace([-1.0])
+
+    assert trace.to_dict()["margins"] == [[0], ["Infinity"], ["Infinity"], [None]]
+    assert "+inf" in str(trace)
 
 
 def test_bad_rows_and_trees_are_refused():

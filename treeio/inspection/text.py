@@ -3,14 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import orjson
 
 from treeio.layout.arrays import Floats
-from treeio.wording import listing
 
 NEAR_ZERO = 1e-19
 """Wider than any source's zero band, so a threshold within it only parts zero from its neighbours."""
@@ -36,10 +34,11 @@ def threshold_text(value: float) -> str:
     return "0" if abs(value) < NEAR_ZERO else rounded(value)
 
 
-def vector(values: Iterable[float], digits: int = 6, style: str = "") -> str:
+def vector(values: Floats | list[float], digits: int = 6, style: str = "") -> str:
     """One number for each output."""
-    numbers = [rounded(value, digits, style) for value in values]
-    return numbers[0] if len(numbers) == 1 else f"[{listing(numbers, 6)}]"
+    numbers = [rounded(value, digits, style) for value in values[:6]]
+    more = f" and {len(values) - len(numbers):,} more" if len(values) > len(numbers) else ""
+    return numbers[0] if len(values) == 1 else f"[{', '.join(numbers)}{more}]"
 
 
 def percent(share: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,10 +43,8 @@ class Trace(Result):
         reached = reached_leaves(trees, rules, row)[0]
         self.leaves: Ints = trees.number[reached]
         """The leaf reached in each tree, as the source numbers it."""
-        self.margins = _running_margins(ensemble, rules, reached, row)
-        """Shape (rounds + 1, outputs): the base score, then the margin after each round."""
-        self.predictions = _running_predictions(ensemble, self.margins)
-        """What the model would predict if it stopped at each of those margins."""
+        self._values = _leaf_values(ensemble, rules, reached, row)
+        self._last_round = ensemble.n_rounds if ensemble.coefficients is None else 1
         self.tree = whole_number(tree, "tree")
         self.path: list[Step] = []
         self._title = self._ending = ""
@@ -54,14 +53,25 @@ class Trace(Result):
             self.tree = int(excerpt.numbers[0])
             self._follow(excerpt, reached[self.tree] - trees.start[self.tree])
 
+    @cached_property
+    def margins(self) -> Floats:
+        """Shape (rounds + 1, outputs): the base score, then the margin after each round."""
+        return self._margins_after(np.arange(self._last_round + 1))
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """What the model would predict if it stopped at each of those margins."""
+        return _predictions(self._ensemble, self.margins, np.arange(self._last_round + 1))
+
     @property
     def margin(self) -> Any:
-        return self.margins[-1].squeeze()[()]
+        return self._margins_after(np.array([self._last_round])).squeeze()[()]
 
     @property
     def prediction(self) -> Any:
         """What `predict` gives for the row."""
-        return self.predictions[-1].squeeze()[()]
+        last = np.array([self._last_round])
+        return _predictions(self._ensemble, self._margins_after(last), last).squeeze()[()]
 
     def in_full(self) -> "Trace":
         """The same, showing every round."""
@@ -93,13 +103,29 @@ class Trace(Result):
         self._title = excerpt.title(0)
         self._ending = f"It ends in leaf {trees.number[leaf]}, which holds {phrases.values(nodes[-1:])[0]}."
 
+    @np.errstate(all="ignore")  # Leaves may be infinite.
+    def _margins_after(self, rounds: Ints) -> Floats:
+        """For some rounds only, as all of them take rounds times outputs numbers, which a small file can make huge."""
+        ensemble, trees = self._ensemble, self._ensemble.trees
+        base = ensemble.base_margin.astype(self._values.dtype)
+        if ensemble.coefficients is not None:  # A linear model counts as one round.
+            return np.stack([base, _margins(ensemble, self._row)])[rounds]
+        margins = np.tile(base, (len(rounds), 1))
+        for first in np.unique(trees.output):
+            own, outputs = np.flatnonzero(trees.output == first), slice(first, first + trees.leaf_width)
+            sums = np.cumsum(np.vstack([base[outputs], self._values[own]]), axis=0)  # In order, as the libraries add.
+            margins[:, outputs] = sums[np.searchsorted(own, ensemble.round_start[rounds])]
+        return margins
+
+    @np.errstate(all="ignore")
     def _running_score(self) -> Section:
-        last = len(self.margins) - 1
+        last = self._last_round
         shown = np.arange(last + 1)
         if last > SHOWN_ROUNDS and not self._every_round:
             later = np.linspace(0, last, SHOWN_ROUNDS // 2 + 1).round().astype(int)
             shown = np.union1d(shown[: SHOWN_ROUNDS // 2 + 1], later)
-        margins, predictions = self.margins[shown], self.predictions[shown]
+        margins = self._margins_after(shown)
+        predictions = _predictions(self._ensemble, margins, shown)
         differs = not np.array_equal(margins, predictions, equal_nan=True)
         rows = [
             [
@@ -135,20 +161,14 @@ def encode_row(ensemble: Ensemble, row: Any, missing: float | None) -> tuple[Ens
     return replace(ensemble, features=features), mark_missing(ensemble, encoded.whole(), missing)
 
 
-def _running_margins(ensemble: Ensemble, rules: Rules, reached: Ints, row: Floats) -> Floats:
-    trees, base = ensemble.trees, ensemble.base_margin.astype(rules.value.dtype)
-    if ensemble.coefficients is not None:  # A linear model counts as one round.
-        return np.stack([base, _margins(ensemble, row)])
-    values = rules.value[reached]
-    if trees.linear and len(trees):  # With an output to itself, each tree's margin is what its leaf works out.
-        apart = replace(trees, output=np.arange(len(trees)))
-        values = _margins(replace(ensemble, trees=apart, base_margin=np.zeros(len(trees)), classes=None), row)[:, None]
-    margins = np.tile(base, (ensemble.n_rounds + 1, 1))
-    for first in np.unique(trees.output):
-        own, outputs = np.flatnonzero(trees.output == first), slice(first, first + trees.leaf_width)
-        sums = np.cumsum(np.vstack([base[outputs], values[own]]), axis=0)  # In order, as the libraries add.
-        margins[:, outputs] = sums[np.searchsorted(own, ensemble.round_start)]
-    return margins
+def _leaf_values(ensemble: Ensemble, rules: Rules, reached: Ints, row: Floats) -> Floats:
+    """What each tree adds."""
+    trees = ensemble.trees
+    if not (trees.linear and len(trees)):
+        return rules.value[reached]
+    # With an output to itself, each tree's margin is what its leaf works out.
+    apart = replace(trees, output=np.arange(len(trees)))
+    return _margins(replace(ensemble, trees=apart, base_margin=np.zeros(len(trees)), classes=None), row)[:, None]
 
 
 def _margins(ensemble: Ensemble, row: Floats) -> Floats:
@@ -157,12 +177,13 @@ def _margins(ensemble: Ensemble, row: Floats) -> Floats:
     return Scorer(ensemble).predict(row, True, None, math.nan).ravel()
 
 
-def _running_predictions(ensemble: Ensemble, margins: Floats) -> Floats:
+@np.errstate(all="ignore")
+def _predictions(ensemble: Ensemble, margins: Floats, rounds: Ints) -> Floats:
     from treeio.runtime.links import apply_link
 
     if ensemble.objective.averaged:
-        rounds = np.arange(len(margins), dtype=margins.dtype).clip(1)[:, None]
-        return apply_link(replace(ensemble, objective=replace(ensemble.objective, averaged=False)), margins / rounds)
+        means = margins / rounds.astype(margins.dtype).clip(1)[:, None]
+        return apply_link(replace(ensemble, objective=replace(ensemble.objective, averaged=False)), means)
     return apply_link(ensemble, margins.copy())
 
 
