@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import treeio
+from tests.corpus import case
 from tests.explanation.games import assert_adds_up, assert_close, random_model, random_rows, with_trees
 from treeio.runtime.shap import program
 
@@ -102,3 +103,18 @@ def test_a_bad_cover_is_refused_but_a_background_still_works(cover):
     with pytest.raises(treeio.InputError, match=r"Tree 1 has a node whose cover is.*background"):
         model.explain(rows)
     assert_close(model.explain(rows, rows).values, expected, tolerance=1e-12)
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_inputs_of_a_linear_model_give_infinite_contributions_without_a_warning():
+    model = case("xgboost", "3.4.1-gblinear").load()
+    coefficients = model.ensemble.coefficients[:-1]
+    rows = np.full((3, len(coefficients)), [[np.inf], [-np.inf], [1e300]])
+
+    why = model.explain(rows)
+
+    assert (why.values[0].ravel() == np.inf * coefficients.ravel()).all()
+    assert why.reasons(1, {"all": "*"})["feature_1"].unique().to_list() == ["all"]
+    assert np.isnan(model.explain(rows, rows).values).all()
+    assert np.isinf(np.einsum("rii...->ri...", model.interactions(rows))).all()
+    assert np.isnan(model.partial_dependence(rows, 0, grid=[1e300]).values).all()

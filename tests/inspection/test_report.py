@@ -150,5 +150,17 @@ def test_rows_that_no_axis_can_hold_are_explained(values, pictures):
     assert chain(1).report(np.array(values)[:, None]).html.count("<img") == pictures
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_row_with_infinite_contributions_is_left_out_of_the_pictures():
+    golden = case("xgboost", "3.4.1-gblinear")
+    model, rows = golden.load(), golden.rows()[:5].astype(float)
+    rows[0] = np.inf
+
+    assert "The highest score: row" in (page := model.report(rows).html)
+    assert "The highest score: row 0" not in page
+    with pytest.raises(treeio.InputError, match="Row 0 has an infinite contribution"):
+        treeio.plots.plot_waterfall(model.explain(rows))
+
+
 def test_a_model_without_cover_is_explained_against_the_rows():
     assert "Exact interventional SHAP values" in chain(1).report(np.array([[-1.0], [1.0]])).html

@@ -49,6 +49,7 @@ class PartialDependence:
         return means.insert_column(0, pl.Series("value", self.grid, strict=False))
 
 
+@np.errstate(all="ignore")  # Inputs and leaves may be infinite.
 def partial_dependence(
     ensemble: Ensemble,
     table: Any,

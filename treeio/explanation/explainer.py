@@ -43,6 +43,7 @@ class Explainer:
         typical = None if background is None else self.read_background(background, missing, unseen)
         return self.explain_matrix(rows, typical, threads, encoded.labels)
 
+    @np.errstate(all="ignore")  # Inputs may be infinite, and sums may overflow.
     def explain_matrix(
         self, rows: Floats, background: Floats | None, threads: int | None, labels: Labels
     ) -> Explanation:
@@ -66,6 +67,7 @@ class Explainer:
             method="path-dependent" if background is None else "interventional",
         )
 
+    @np.errstate(all="ignore")
     def interactions(
         self, table: Any, threads: int | None = None, missing: float | None = None, unseen: Unseen = "warn"
     ) -> Floats:

@@ -38,6 +38,7 @@ class Grouping:
         if clashes := [name for name in members if self.names.count(name) > 1]:
             raise InputError(f"The group {clashes[0]!r} has the name of a column that is not in it. Rename the group.")
 
+    @np.errstate(all="ignore")  # A linear model's contributions may be infinite.
     def join(self, values: Floats) -> Floats:
         """From contributions with a column for each feature, those with one for each reason."""
         return np.add.reduceat(values[:, self._order], self._starts, axis=1) if self._members else values

@@ -87,6 +87,7 @@ def _rounding(old: Ensemble, new: Ensemble) -> float:
     return 2 * max(float(np.finfo(side.conventions.sum_precision).eps) for side in (old, new))
 
 
+@np.errstate(all="ignore")  # Leaves and base scores may be infinite.
 def _canonical(
     ensemble: Ensemble, features: Ints, count: int, as_float32: bool, labelled: set[int]
 ) -> tuple[list[Array], Floats]:
@@ -106,7 +107,7 @@ def _canonical(
     outputs, first = np.unique(trees.output, return_index=True)
     base = np.zeros((len(trees), trees.leaf_width))
     base[first] = ensemble.base_margin[outputs[:, None] + np.arange(trees.leaf_width)]
-    values = rules.value + base[trees.tree] * trees.is_leaf[:, None]
+    values = rules.value + np.where(trees.is_leaf[:, None], base[trees.tree], 0)
     at_a_point: Floats = np.zeros(trees.n_nodes)
     if linear := trees.linear:  # Two formulas that agree at an arbitrary point are the same.
         terms = linear.coefficients * (2 + np.sin(features[linear.features.items]))

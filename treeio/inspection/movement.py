@@ -44,7 +44,7 @@ class Movement:
             raise InputError(
                 f"The models give {sizes} values a row, so their scores do not compare. Leave out the data."
             )
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             unchanged = (self.new == self.old) | (np.isnan(self.new) & np.isnan(self.old))
             self.change: Floats = np.where(unchanged, 0, self.new - self.old)
         self.distance: Floats = np.abs(self.change).max(axis=1)
@@ -57,7 +57,7 @@ class Movement:
         """For classifiers, the rows whose likeliest class is another."""
         self._kept = _cells(table, keep, self.moved_most)
 
-    @np.errstate(invalid="ignore")
+    @np.errstate(all="ignore")
     def to_dict(self) -> dict[str, Any]:
         median, high = np.quantile(self.distance, [0.5, 0.95])
         content = {
@@ -75,6 +75,7 @@ class Movement:
         }
         return dict(plain(content))
 
+    @np.errstate(all="ignore")
     def sections(self) -> list[Section]:
         figures = self.to_dict()
         count, flips = figures["rows"], figures["rows_changing_class"]

@@ -113,6 +113,7 @@ def _forest(ensemble: Ensemble) -> dict[str, Any]:
     return {"count": count, "data": base64.b64encode(packed).decode()}
 
 
+@np.errstate(all="ignore")  # Contributions may be infinite.
 def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     """Pictures of the SHAP values of a sample of the rows, or why there are none."""
     from treeio.explanation.dependence import partial_dependence
@@ -120,6 +121,7 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     from treeio.explanation.rows import with_table_labels
     from treeio.inspection import plots
     from treeio.inspection.plots.attributions import one_output, sample_rows
+    from treeio.inspection.plots.picture import drawable
     from treeio.tables.encoder import Encoder
 
     encoded = Encoder(ensemble).encode(data)
@@ -134,9 +136,10 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     except InputError as error:
         return {"note": f"The rows cannot be explained. {error}", "pictures": []}
     values, _ = one_output(why, 0)
-    highest = int(values.sum(axis=1).argmax())
-    waterfall = plots.plot_waterfall(why, highest, output=0, title=f"The highest score: row {chosen[highest]}")
-    pictures = [plots.plot_beeswarm(why, top=10), waterfall]
+    highest = int(np.nan_to_num(drawable(values).sum(axis=1), nan=-np.inf).argmax())
+    pictures = [plots.plot_beeswarm(why, top=10)]
+    with suppress(InputError):  # Every row may have an infinite contribution.
+        pictures.append(plots.plot_waterfall(why, highest, output=0, title=f"The highest score: row {chosen[highest]}"))
     for feature in np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:3].tolist():
         pictures.append(plots.plot_dependence(why, feature))
         with suppress(InputError):  # The rows may hold no values to try.

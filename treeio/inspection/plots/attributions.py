@@ -7,7 +7,7 @@ from matplotlib.cm import ScalarMappable
 
 from treeio.errors import InputError
 from treeio.inspection.excerpt import whole_number
-from treeio.inspection.plots.picture import HIGH, INK, LOW, LOW_TO_HIGH, MUTED, Picture, new_row_chart, styled
+from treeio.inspection.plots.picture import HIGH, INK, LOW, LOW_TO_HIGH, MUTED, Picture, drawable, new_row_chart, styled
 from treeio.inspection.text import counted, rounded
 from treeio.layout.arrays import Floats, Ints
 from treeio.wording import shortened
@@ -30,7 +30,9 @@ def plot_waterfall(
     if output is None:
         output = int(np.argmax(explanation.margins[row]))
     values, suffix = one_output(explanation, output)
-    values, base = values[row], float(np.ravel(explanation.base_values[row])[output])
+    values, base = values[row].astype(np.float64), float(np.ravel(explanation.base_values[row])[output])
+    if not np.isfinite(drawable(np.append(values, base))).all():
+        raise InputError(f"Row {row} has an infinite contribution, which cannot be drawn. Look for infinities in it.")
     shown, rest = _strongest(np.abs(values), top)
     cells = explanation.shown(np.full(len(shown), row % count), shown).fill_null("missing")
     names = [f"{shortened(explanation.feature_names[f], 24)} = {cell}" for f, cell in zip(shown, cells, strict=True)]
@@ -66,7 +68,7 @@ def plot_beeswarm(explanation: "Explanation", top: int = 15, output: int = 0) ->
     rows = sample_rows(len(values))
     colors = LOW_TO_HIGH.with_extremes(bad="#8d979f")
     for y, feature in enumerate(shown):
-        x = values[rows, feature]
+        x = drawable(values[rows, feature])
         is_categorical = feature in explanation.features.categorical
         shade = np.full(len(rows), np.nan) if is_categorical else _ranks(explanation.data[rows, feature])
         axes.scatter(x, y + 0.4 * swarm(x), s=7, c=colors(shade), linewidths=0, rasterized=True)
@@ -95,7 +97,7 @@ def sample_rows(count: int, most: int = MOST_DOTS) -> Ints:
 
 def swarm(x: Floats) -> Floats:
     """Offsets from -1 to 1 that spread dots as widely as they are dense."""
-    x = np.nan_to_num(x)
+    x = np.nan_to_num(drawable(x))
     slot = ((x - x.min()) / (np.ptp(x) or 1) * 60).astype(int)
     density = np.bincount(slot)[slot] - 1
     return np.asarray(np.random.default_rng(0).uniform(-1, 1, len(x)) * np.sqrt(density / max(density.max(), 1)))

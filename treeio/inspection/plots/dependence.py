@@ -3,10 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from treeio.inspection.plots.attributions import one_output, sample_rows, swarm
-from treeio.inspection.plots.picture import HIGH, LOW, MUTED, Picture, new_chart, new_row_chart, styled
+from treeio.inspection.plots.picture import HIGH, LOW, MUTED, Picture, drawable, new_chart, new_row_chart, styled
 from treeio.layout.arrays import Floats
 from treeio.tables.labels import find_feature
 from treeio.wording import printable, shortened
@@ -31,14 +30,14 @@ def plot_dependence(
     index = int(np.abs(values).mean(axis=0).argmax()) if feature is None else find_feature(result.features, feature)
     title = f"Effect of {shortened(result.feature_names[index], 40)}{suffix}"
     by_category = index in result.features.categorical or index in result.features.labels
-    return (_by_category if by_category else _by_value)(result, index, values[:, index], title)
+    return (_by_category if by_category else _by_value)(result, index, drawable(values[:, index]), title)
 
 
 def _by_value(explanation: "Explanation", feature: int, effect: Floats, title: str) -> Picture:
     picture, axes = new_chart(title)
     rows = sample_rows(len(effect))
     x, y = explanation.data[rows, feature], effect[rows]
-    axes.scatter(_drawable(x), y, s=9, color=LOW, alpha=0.55, linewidths=0, rasterized=True)
+    axes.scatter(drawable(x), y, s=9, color=LOW, alpha=0.55, linewidths=0, rasterized=True)
     if (missing := np.isnan(x)).any():  # These have no place on the axis, so they stand at its left edge.
         style = {"color": HIGH, "markersize": 9, "transform": axes.get_yaxis_transform(), "rasterized": True}
         axes.plot(np.full(missing.sum(), 0.012), y[missing], "_", label="missing", **style)  # type: ignore[arg-type]
@@ -70,7 +69,7 @@ def _by_category(explanation: "Explanation", feature: int, effect: Floats, title
 
 def _partial_by_value(dependence: "PartialDependence") -> Picture:
     picture, axes = new_chart(f"Partial dependence on {dependence.feature}")
-    lines = axes.plot(_drawable(dependence.grid), dependence.values, marker="o", markersize=3)
+    lines = axes.plot(drawable(dependence.grid), dependence.values, marker="o", markersize=3)
     axes.set(xlabel=shortened(printable(dependence.feature), 80), ylabel=f"mean {dependence.unit}")
     axes.grid(axis="y")
     if len(lines) > 1:
@@ -96,9 +95,3 @@ def _partial_by_category(dependence: "PartialDependence") -> Picture:
     if len(lines) > 1:
         axes.legend(lines, map(printable, dependence.output_names))
     return picture
-
-
-def _drawable(values: ArrayLike) -> Floats:
-    """Without the largest floats, which stand in for infinity and would overflow an axis."""
-    numbers = np.asarray(values, np.float64)
-    return np.where(np.abs(numbers) < 1e300, numbers, np.nan)

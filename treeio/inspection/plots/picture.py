@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
 
 from treeio.errors import InputError
 from treeio.files import StrPath, replacing
+from treeio.layout.arrays import Floats
 from treeio.wording import printable, shortened
 
 INK, MUTED, FAINT = "#1f2933", "#6b7683", "#dde2e8"
@@ -84,3 +87,9 @@ def new_row_chart(title: str, names: Sequence[str], quantity: str, row_height: f
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
     return picture, axes
+
+
+def drawable(values: ArrayLike) -> Floats:
+    """Without the largest floats, which stand in for infinity and would overflow an axis."""
+    numbers = np.asarray(values, np.float64)
+    return np.where(np.abs(numbers) < 1e300, numbers, np.nan)
