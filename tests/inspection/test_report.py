@@ -1,6 +1,7 @@
 """The report, in a real browser with no network."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from tests.corpus import case
 from tests.inspection.models import EXAMPLES, HOSTILE, UNUSUAL, build, chain, changed, hostile, split
 from tests.programs import program
 from treeio.inspection import report as reporting
+from treeio.runtime.scorer import Scorer
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -160,6 +162,13 @@ def test_a_row_with_infinite_contributions_is_left_out_of_the_pictures():
     assert "The highest score: row 0" not in page
     with pytest.raises(treeio.InputError, match="Row 0 has an infinite contribution"):
         treeio.plots.plot_waterfall(model.explain(rows))
+
+
+def test_one_scorer_serves_every_picture():
+    with patch.object(Scorer, "__init__", autospec=True, side_effect=Scorer.__init__) as built:
+        page = treeio.load(EXAMPLES / "delay.json").report(pl.read_csv(EXAMPLES / "flights.csv", n_rows=20)).html
+
+    assert (page.count("<img"), built.call_count) == (8, 1)
 
 
 def test_a_model_without_cover_is_explained_against_the_rows():

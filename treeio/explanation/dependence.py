@@ -14,6 +14,7 @@ from treeio.explanation.units import margin_unit, output_names, prediction_unit
 from treeio.layout import Ensemble, Features, Label, Link
 from treeio.layout.arrays import Floats
 from treeio.layout.routing import mark_missing
+from treeio.runtime.links import apply_link
 from treeio.runtime.scorer import Scorer
 from treeio.tables.cells import as_number
 from treeio.tables.coding import no_labels
@@ -59,9 +60,9 @@ def partial_dependence(
     threads: int | None = None,
     missing: float | None = None,
     unseen: Unseen = "warn",
+    scorer: Scorer | None = None,
 ) -> PartialDependence:
-    if ensemble.objective.link is Link.ARGMAX:  # A mean of class numbers says nothing.
-        ensemble = replace(ensemble, objective=replace(ensemble.objective, link=Link.SOFTMAX))
+    """`scorer` is one for this model, from a caller that has it already."""
     column, missing = find_feature(ensemble.features, feature), ensemble.missing_value(missing)
     encoded = Encoder(ensemble).encode(table, unseen, missing)
     if encoded.n_rows == 0:
@@ -73,12 +74,15 @@ def partial_dependence(
     else:
         shown, numbers = _given_grid(features, column, grid)
 
-    scorer, totals = Scorer(ensemble), np.zeros((len(numbers), ensemble.n_outputs))
+    scorer, totals = scorer or Scorer(ensemble), np.zeros((len(numbers), ensemble.n_outputs))
+    if gives_class := ensemble.objective.link is Link.ARGMAX and not margin:  # A mean of class numbers says nothing.
+        ensemble = replace(ensemble, objective=replace(ensemble.objective, link=Link.SOFTMAX))
     for block in _blocks(ensemble, encoded, missing):
         rows = np.array(block, ensemble.conventions.input_precision, order="F")
         for total, number in zip(totals, numbers, strict=True):
             rows[:, column] = number
-            total += scorer.predict(rows, margin, threads, missing).sum(axis=0, dtype=np.float64)
+            scores = scorer.predict(rows, margin or gives_class, threads, missing)
+            total += (apply_link(ensemble, scores) if gives_class else scores).sum(axis=0, dtype=np.float64)
     return PartialDependence(
         feature=features.name(column),
         grid=shown,

@@ -25,7 +25,7 @@ class Explainer:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
         self._attributor = Attributor(ensemble)
-        self._scorer = Scorer(ensemble)
+        self.scorer = Scorer(ensemble)
         self._encoder = Encoder(ensemble)
         self._unit, self._output_names = margin_unit(ensemble), output_names(ensemble)
 
@@ -112,7 +112,7 @@ class Explainer:
         return values, self._margins(background, threads).mean(axis=0, dtype=np.float64)
 
     def _margins(self, rows: Floats, threads: int) -> Floats:
-        return self._scorer.predict(rows, True, threads, math.nan).reshape(len(rows), self.ensemble.n_outputs)
+        return self.scorer.predict(rows, True, threads, math.nan).reshape(len(rows), self.ensemble.n_outputs)
 
     def _zeros(self, *shape: int) -> Floats:
         shape = (*shape, self.ensemble.n_outputs)

@@ -132,7 +132,8 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     sample = rows[chosen]
     background = sample[sample_rows(len(sample), 100)] if np.isnan(ensemble.trees.cover).any() else None
     try:
-        why = Explainer(ensemble).explain(sample, background)
+        explainer = Explainer(ensemble)
+        why = explainer.explain(sample, background)
     except InputError as error:
         return {"note": f"The rows cannot be explained. {error}", "pictures": []}
     values, _ = one_output(why, 0)
@@ -143,7 +144,8 @@ def _explained(ensemble: Ensemble, data: Any) -> dict[str, Any]:
     for feature in np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:3].tolist():
         pictures.append(plots.plot_dependence(why, feature))
         with suppress(InputError):  # The rows may hold no values to try.
-            pictures.append(plots.plot_dependence(partial_dependence(ensemble, sample, feature)))
+            dependence = partial_dependence(ensemble, sample, feature, scorer=explainer.scorer)
+            pictures.append(plots.plot_dependence(dependence))
     drawn = f"{len(sample):,} rows drawn from {len(rows):,}" if len(sample) < len(rows) else counted(len(rows), "row")
     return {
         "note": f"Exact {why.method} SHAP values ({why.unit}) for {drawn}.",
