@@ -1,9 +1,11 @@
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,7 +15,7 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 import treeio
-from tests.inspection.models import EXAMPLES, HOSTILE, build, chain, hostile, is_safe_for_a_terminal, split
+from tests.inspection.models import EXAMPLES, HOSTILE, build, hostile, is_safe_for_a_terminal, split
 from treeio.cli.app import build_app, main
 from treeio.layout import Features
 
@@ -161,15 +163,38 @@ def test_a_look_at_a_file_imports_nothing_heavy(command):
     assert imported & {"numpy", "numba", "matplotlib", "polars", "jinja2"} == {"numpy"}
 
 
-@pytest.mark.parametrize("options", [["dump"], ["dump", "--format", "nodes"], ["inspect", "--json"]], ids=" ".join)
-def test_a_closed_pipe_ends_quietly(options, tmp_path):
-    chain(2000).save(tmp_path / "chain.treeio")
-    command = [sys.executable, "-m", "treeio", *options, tmp_path / "chain.treeio"]
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["dump", DELAY],
+        ["dump", DELAY, "--format", "nodes"],
+        ["inspect", DELAY],
+        ["predict", DELAY, FLIGHTS],
+        ["verify", DELAY, DELAY],
+        ["dump", "--help"],
+    ],
+    ids=["dump", "nodes", "inspect", "predict", "verify", "help"],
+)
+def test_a_closed_pipe_ends_quietly_with_the_usual_status(arguments, run_treeio, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, writer = os.pipe()
+    os.close(reader)
 
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
+    with os.fdopen(writer) as pipe:
+        result = run_treeio(*arguments, capture_output=False, stdout=pipe, stderr=subprocess.PIPE)
 
-        assert process.stderr.read() == b""
+    assert result.returncode == 141
+    assert [line for line in result.stderr.splitlines() if "compiling" not in line] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_one_line_and_an_error(run_treeio, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+    with Path("/dev/full").open("w") as full:
+        result = run_treeio("inspect", DELAY, capture_output=False, stdout=full, stderr=subprocess.PIPE)
+
+    assert (result.returncode, result.stderr) == (2, "treeio: No space left on device.\n")
 
 
 def test_a_dash_is_standard_output(run_treeio, tmp_path):

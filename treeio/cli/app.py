@@ -4,6 +4,7 @@ import gc
 import sys
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -17,6 +18,8 @@ COMMANDS = (
     *("inspect", "dump", "importance", "trace", "plot", "report", "diff"),
     *("predict", "explain", "convert", "verify", "train"),
 )
+_CLOSED_PIPE = 141
+"""What a shell reports for a program that SIGPIPE ended."""
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -56,7 +59,9 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     exit_after_interrupts(2 if chosen == ["train"] else 1)  # Training takes the first as a call to save its rounds.
     try:
-        build_app(chosen or COMMANDS)(prog_name="treeio")
+        _run(build_app(chosen or COMMANDS))
+    except BrokenPipeError:
+        sys.exit(_CLOSED_PIPE)
     except TreeioError as error:
         _fail(str(error))
     except OSError as error:
@@ -64,11 +69,34 @@ def main() -> None:
     except MemoryError:
         _fail("There is not enough memory. Give fewer rows, or use a machine with more.")
     finally:
+        _drop_unwritten()
         gc.freeze()
 
 
+def _run(app: typer.Typer) -> None:
+    try:
+        app(prog_name="treeio")
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # Typer and rich exit with 1, which is for `verify`.
+            raise ending.__context__ from None
+        if sys.stdout:
+            sys.stdout.flush()
+        raise
+
+
+def _drop_unwritten() -> None:
+    """Python would try a failed stream again as it exits, then complain and change the status."""
+    for stream in filter(None, [sys.__stdout__, sys.__stderr__]):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
+
+
 def _fail(message: str) -> None:
-    _say(message)
+    with suppress(OSError):
+        _say(message)
     sys.exit(2)
 
 
