@@ -8,9 +8,10 @@ from treeio.errors import InputError
 from treeio.inspection.excerpt import Excerpt, TreeChoice
 from treeio.inspection.meaning import describe_formula, describe_source, describe_task, output_titles
 from treeio.inspection.phrases import Phrases
+from treeio.inspection.pieces import either, spell_each, whole_text
 from treeio.inspection.text import exact, json_text, plain
 from treeio.layout import Ensemble
-from treeio.layout.arrays import Ints
+from treeio.layout.arrays import Array, Ints
 from treeio.wording import printable
 
 MOST_INDENTS = 40
@@ -28,7 +29,8 @@ def dump_pieces(ensemble: Ensemble, format: str, trees: TreeChoice, depth: int |
         raise InputError(f"There is no dump format {format!r}. Choose from {', '.join(_FORMATS)}.")
     chosen = Excerpt(ensemble, trees, depth)
     batches = np.split(chosen.numbers, np.flatnonzero(np.diff(chosen.trees.roots // BATCH_NODES)) + 1)
-    return _FORMATS[format](ensemble, (Excerpt(ensemble, batch.tolist(), depth) for batch in batches))
+    excerpts = (Excerpt(ensemble, batch.tolist(), depth) for batch in batches)
+    return _FORMATS[format](ensemble, excerpts if len(batches) > 1 else iter([chosen]))
 
 
 def _text(ensemble: Ensemble, excerpts: Iterator[Excerpt]) -> Iterator[str]:
@@ -36,13 +38,11 @@ def _text(ensemble: Ensemble, excerpts: Iterator[Excerpt]) -> Iterator[str]:
     for excerpt in excerpts:
         nodes, phrases = excerpt.depth_first(), Phrases(excerpt.ensemble)
         depth = excerpt.trees.depth[nodes]
-        openings = np.array([_indent(level) for level in range(depth.max(initial=0) + 1)], object)[depth]
+        openings = spell_each(depth, _indent)
         openings[depth == 0] = [f"\n{excerpt.title(tree)}" for tree in range(len(excerpt.trees))]
-        columns = openings, phrases.conditions(nodes), _ends(excerpt, phrases, nodes), phrases.statistics(nodes)
-        yield "".join(
-            f"{opening}{condition}{end and ' -> '}{end}  [{statistics}]\n"
-            for opening, condition, end, statistics in zip(*columns, strict=True)
-        )
+        ends = [either(excerpt.is_end[nodes], " -> "), _ends(excerpt, phrases, nodes)]
+        conditions, statistics = phrases.condition_pieces(nodes), phrases.statistic_pieces(nodes)
+        yield whole_text([openings, *conditions, *ends, "  [", *statistics, "]\n"])
 
 
 def _rules(ensemble: Ensemble, excerpts: Iterator[Excerpt]) -> Iterator[str]:
@@ -134,12 +134,11 @@ def _preamble(ensemble: Ensemble, comment: str) -> str:
     return "".join(f"{comment} {printable(line)}\n" for line in lines)
 
 
-def _ends(excerpt: Excerpt, phrases: Phrases, nodes: Ints) -> list[str]:
+def _ends(excerpt: Excerpt, phrases: Phrases, nodes: Ints) -> Array:
     """A leaf's value, "..." where the tree goes on unseen, and nothing at other nodes."""
-    ends = np.where(excerpt.is_end[nodes], "...", "").astype(object)
-    is_leaf = excerpt.trees.is_leaf[nodes]
+    ends, is_leaf = either(excerpt.is_end[nodes], "..."), excerpt.trees.is_leaf[nodes]
     ends[is_leaf] = phrases.values(nodes[is_leaf])
-    return list(ends)
+    return ends
 
 
 def _indent(depth: int) -> str:

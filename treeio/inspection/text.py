@@ -52,12 +52,21 @@ def exact(values: Floats, precision: str = "float64") -> list[str]:
     stored = values.astype(precision)
     if not np.array_equal(stored, values, equal_nan=True):
         stored = values
-    encoded = orjson.dumps(stored, option=orjson.OPT_SERIALIZE_NUMPY)  # Several times faster than `repr`.
-    texts = encoded[1:-1].decode().replace(".0,", ",").removesuffix(".0").split(",")[: len(values)]
+    listed = _as_json(stored)[1:-1].decode()
+    if (values == np.trunc(values)).any():
+        listed = listed.replace(".0,", ",").removesuffix(".0")
+    texts = listed.split(",")[: len(values)]
     # JSON has no infinity, and a rare float32 is missed by way of the float64 that most programs read first.
-    for index in np.flatnonzero(np.array(orjson.loads(encoded), np.float64).astype(stored.dtype) != stored):
+    # That takes a decimal within 2^-53 of a tie, which nine digits cannot be between these sizes.
+    extreme = np.flatnonzero(~((np.abs(values) >= 1e-4) & (np.abs(values) < 1e15)))
+    read_back = np.array(orjson.loads(_as_json(stored[extreme])), np.float64).astype(stored.dtype)
+    for index in extreme[read_back != stored[extreme]]:
         texts[index] = repr(float(values[index]))
     return texts
+
+
+def _as_json(values: Floats) -> bytes:
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)  # Several times faster than `repr`.
 
 
 def plain(value: Any) -> Any:
