@@ -245,6 +245,14 @@ def test_a_note_appears_only_where_it_applies(note, applies, does_not, tmp_path)
         assert (note in str(treeio.verify(model, path))) == (fields is applies)
 
 
+def test_infinity_is_spelled_as_in_the_other_results():
+    model = chain(1, 1)
+
+    result = treeio.verify(model, with_trees(model, value=np.full((3, 1), np.inf))).to_dict()
+
+    assert result["largest_difference"] == result["mismatch"]["margins"][1] == "Infinity"
+
+
 def test_a_model_without_numeric_splits_loses_nothing_to_float32(tmp_path):
     frame, y = oracles.labelled()
     model = treeio.from_model(oracles.train_lightgbm(frame[["shop"]], y))

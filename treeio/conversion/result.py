@@ -1,8 +1,9 @@
 """What `verify` found."""
 
-import math
 from dataclasses import asdict, dataclass
 from typing import Any
+
+from treeio.conversion.plain import plain
 
 
 @dataclass(frozen=True)
@@ -73,16 +74,5 @@ class Verification:
         return "\n".join([*lines, f"Engine: {self.engine}", *(f"Note: {note}" for note in self.notes)])
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON, in which NaN is `None` and an infinity is text."""
-        return {"agree": self.agree, **_plain(asdict(self))}
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case dict():
-            return {key: _plain(item) for key, item in value.items()}
-        case tuple():
-            return [_plain(item) for item in value]
-        case float() if not math.isfinite(value):
-            return None if math.isnan(value) else str(value)
-    return value
+        """Everything, in the types of strict JSON."""
+        return {"agree": self.agree, **plain(asdict(self))}

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.changes import Change, feature_changes, match_features, model_changes, parameter_changes
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.importance import Importance
 from treeio.inspection.lineage import find_lineage
-from treeio.inspection.text import percent, plain
+from treeio.inspection.text import percent
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Ints
 from treeio.wording import shortened

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import whole_number
 from treeio.inspection.paths import earlier_branches
-from treeio.inspection.text import counted, percent, plain, rounded
+from treeio.inspection.text import counted, percent, rounded
 from treeio.layout import Ensemble, Trees
 from treeio.layout.arrays import Array, Floats, Ints
 from treeio.wording import shortened

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from treeio.conversion.plain import plain
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.findings import find_concerns, find_gaps
 from treeio.inspection.importance import Importance
 from treeio.inspection.meaning import describe_base, describe_formula, describe_output, describe_source, describe_task
-from treeio.inspection.text import counted, percent, plain, rounded, threshold_text
+from treeio.inspection.text import counted, percent, rounded, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Ints

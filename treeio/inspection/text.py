@@ -69,17 +69,6 @@ def _as_json(values: Floats) -> bytes:
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)  # Several times faster than `repr`.
 
 
-def plain(value: Any) -> Any:
-    """The value in the types of strict JSON. NaN becomes `None`, and the infinities "Infinity" and "-Infinity"."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else json.dumps(value)
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
-
-
 def json_text(value: Any, indent: bool = False) -> str:
     """JSON in which every character that is not printable is escaped."""
     text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else None).decode()

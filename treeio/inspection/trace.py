@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.explanation.rows import with_table_labels
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import Excerpt, whole_number
 from treeio.inspection.meaning import describe_output, output_titles
 from treeio.inspection.phrases import Phrases, code_text
-from treeio.inspection.text import exact, plain, vector
+from treeio.inspection.text import exact, vector
 from treeio.layout import Ensemble, Features, Label, Rules, fold
 from treeio.layout.arrays import Floats, Ints
 from treeio.layout.routing import mark_missing, reached_leaves
