@@ -1,6 +1,7 @@
 """ONNX files give the model's answers in onnxruntime."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,3 +77,12 @@ def test_inputs_that_cannot_be_named_are_refused(ensemble, message):
 def test_an_unknown_precision_is_refused():
     with pytest.raises(treeio.InputError, match="float16"):
         write_onnx(chain(1), precision="float16")
+
+
+def test_the_softplus_of_a_huge_margin_is_that_margin():
+    golden = case("lightgbm", "4.5.0-cross-entropy-lambda")
+    ensemble, rows = replace(golden.load().ensemble, base_margin=[1000]), golden.rows()
+
+    [results] = onnx_session(write_onnx(ensemble)).run(["prediction"], {"features": rows})
+
+    assert results == pytest.approx(treeio.Model(ensemble).predict(rows, margin=True), rel=1e-14)
