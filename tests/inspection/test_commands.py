@@ -207,6 +207,10 @@ def test_a_dash_is_standard_output(run_treeio, tmp_path):
     [
         (["predict", EXAMPLES / "flights.csv", EXAMPLES / "delay.json"], "The model comes first"),
         (["report", "absent.json", "-o", "nowhere/report.html"], "the folder nowhere does not exist"),
+        (["convert", LATE, "-", "-f", "sql"], "cannot go to standard output"),
+        (["convert", LATE, "late.txt", "--rounds", 61], "treeio: --rounds must be"),
+        (["diff", LATE, DELAY, "--keep", "flight"], "treeio: --keep names columns"),
+        (["inspect", LATE, "--labels", DELAY], "delay.json: There is no feature 'learner'"),
     ],
 )
 def test_a_slip_is_named_before_any_work(run_treeio, arguments, message):

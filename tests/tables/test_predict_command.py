@@ -168,3 +168,9 @@ def test_ctrl_c_stops_a_wait_for_input_and_leaves_nothing(tmp_path, output):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_advice_names_the_option_as_it_is_typed(run_treeio):
+    rows = DATA.read_text().replace(",FLL,", ",Atlantis,")
+    result = run_treeio("predict", MODEL, "-", "--unseen", "error", input=rows)
+    assert result.stderr.endswith("score them as missing with --unseen warn.\n")

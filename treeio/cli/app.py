@@ -1,6 +1,7 @@
 """Gather the commands, and turn errors into messages."""
 
 import gc
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -58,12 +59,13 @@ def main() -> None:
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     exit_after_interrupts(2 if chosen == ["train"] else 1)  # Training takes the first as a call to save its rounds.
+    app = build_app(chosen or COMMANDS)
     try:
-        _run(build_app(chosen or COMMANDS))
+        _run(app)
     except BrokenPipeError:
         sys.exit(_CLOSED_PIPE)
     except TreeioError as error:
-        _fail(str(error))
+        _fail(_with_flags(str(error), app))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except MemoryError:
@@ -82,6 +84,18 @@ def _run(app: typer.Typer) -> None:
         if sys.stdout:
             sys.stdout.flush()
         raise
+
+
+def _with_flags(message: str, app: typer.Typer) -> str:
+    """The library's messages name Python arguments, as in `rounds` or unseen="warn". Here those are options."""
+    commands = typer.main.get_group(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+
+    def spell(found: re.Match[str]) -> str:
+        flag = f"--{(found[1] or found[2]).replace('_', '-')}"
+        return found[0] if flag not in flags else flag if found[1] else f"{flag} {found[3]}"
+
+    return re.sub(r'`(\w+)`|(?<= )(\w+)="(\w+)"', spell, message)
 
 
 def _drop_unwritten() -> None:

@@ -25,7 +25,10 @@ def convert(
     ] = None,
     named_output: Annotated[Path | None, typer.Option("--output", "-o", help="Another way to give OUT.")] = None,
     format: Annotated[
-        str | None, typer.Option(help="treeio, xgboost, lightgbm, onnx, sql or c.", show_default="by OUT's suffix")
+        str | None,
+        typer.Option(
+            "--format", "-f", help="treeio, xgboost, lightgbm, onnx, sql or c.", show_default="by OUT's suffix"
+        ),
     ] = None,
     rounds: RoundsOption = None,
     margin: Annotated[
@@ -53,7 +56,8 @@ def convert(
     ] = None,
     table: Annotated[str | None, typer.Option(help="SQL: the table to score.", rich_help_panel=_EXPORTS)] = None,
     keep: Annotated[
-        list[str] | None, typer.Option(help="SQL: a column to copy to the result.", rich_help_panel=_EXPORTS)
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="SQL: copy a column. May be repeated.", rich_help_panel=_EXPORTS),
     ] = None,
     prefix: Annotated[str | None, typer.Option(help="C: how each name starts.", rich_help_panel=_EXPORTS)] = None,
 ) -> None:
@@ -65,6 +69,8 @@ def convert(
 
     if (output and named_output) or not (output := output or named_output):
         raise InputError("Name one file to write, as in: treeio convert model.json model.txt")
+    if str(output) == "-":
+        raise InputError("A model cannot go to standard output. Give the name of a file.")
     refuse_overwriting(output, model, data, labels)
     announce_compiling()
     given = {"precision": precision, "named_inputs": named_inputs, "dialect": dialect, "table": table, "keep": keep}

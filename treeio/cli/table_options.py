@@ -53,3 +53,5 @@ def load_labelled(model: Path, labels: Path | None, missing: float | None = None
         return loaded.with_labels(orjson.loads(labels.read_text(encoding="utf-8-sig")))
     except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
         raise treeio.InputError(f'{labels} is not JSON in UTF-8 like {{"size": ["S", "M", "L"]}}: {error}') from error
+    except treeio.InputError as error:
+        raise treeio.InputError(f"{labels}: {error}") from error
