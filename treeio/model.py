@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -206,14 +207,20 @@ class Model:
 
         return build_report(self.ensemble, data)
 
-    def save(self, path: StrPath, format: str | None = None, *, rounds: Rounds = None, **options: Any) -> None:
+    def save(
+        self, path: StrPath, format: str | None = None, *, rounds: Rounds = None, **options: Any
+    ) -> Verification | None:
         """Write an equivalent model, or raise `ConversionError`.
 
         `format` is treeio, xgboost, lightgbm, onnx, sql or c, and by default follows the suffix.
+        Returns the proof that `treeio convert` prints, or `None` for an export that was not verified.
         """
         from treeio.conversion.saving import save
 
-        save(self.ensemble, path, format, rounds, **options)
+        proof = save(self.ensemble, path, format, rounds, **options)
+        if proof and proof.float32_only and options.get("data") is None:
+            warnings.warn(f"{path} agrees with the model on float32 rows only. {proof.notes[0]}", stacklevel=2)
+        return proof
 
 
 def load(source: ModelSource) -> Model:

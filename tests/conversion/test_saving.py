@@ -120,3 +120,16 @@ def test_verify_exits_with_0_or_1(run_treeio, tmp_path):
     assert (same.returncode, json.loads(same.stdout)["agree"]) == (0, True)
     assert moved.returncode == 1
     assert f"tree {trees.tree[root]}, split 0" in moved.stdout
+
+
+@pytest.mark.filterwarnings("error")
+def test_saving_warns_of_float64_rows_unless_real_ones_are_checked(tmp_path):
+    late = treeio.load(ROOT / "examples" / "late.txt")
+
+    with pytest.warns(UserWarning, match=r"float32 rows only.*'dep_delay' = ") as caught:
+        proof = late.save(tmp_path / "late.json")
+
+    assert [warning.filename for warning in caught] == [__file__]
+    assert proof.float32_only
+    assert late.save(tmp_path / "late.json", data=FLIGHTS).float32_only
+    assert not treeio.load(DELAY).save(tmp_path / "delay.txt").float32_only
