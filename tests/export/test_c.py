@@ -1,6 +1,7 @@
 """C files compile without a warning, and give the model's answers."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tests.export.models import ODD_TEXT, assert_agrees, chain, every_model, lab
 from tests.programs import program
 from treeio.formats.c import write_c
 from treeio.formats.exports import result_width
+from treeio.layout import LabelList
 
 CALLER = r"""
 #define RISK_DECLARATIONS_ONLY
@@ -59,6 +61,17 @@ def test_labels_stay_text(tmp_path):
 
     assert [compiled.code(1, label) for label in ODD_TEXT] == list(range(len(ODD_TEXT)))
     assert np.isnan([compiled.code(1, "other"), compiled.code(0, ODD_TEXT[0]), compiled.code(2, "")]).all()
+
+
+def test_labels_that_the_file_leaves_open_are_coded_or_refused(tmp_path):
+    def with_open_lists(*lists):
+        ensemble = labelled(["a", "b"])
+        unpaired = tuple(LabelList(labels, (0, 1)) for labels in lists)
+        return replace(ensemble, features=replace(ensemble.features, labels={}, unpaired_labels=unpaired))
+
+    assert Compiled(write_c(with_open_lists(("a", "b"))), tmp_path).code(1, "b") == 1
+    with pytest.raises(treeio.ConversionError, match="with_labels"):
+        write_c(with_open_lists(("a", "b"), ("b", "c")))
 
 
 def test_another_file_can_call_it_by_its_prefix(tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from importlib.resources import files
 from string import Template
 from textwrap import indent
@@ -11,8 +12,8 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.formats.c import literals
 from treeio.formats.catboost.labels import refuse_hashed_labels
-from treeio.formats.exports import EXPECTILE_GAP, places, result_width
-from treeio.layout import Ensemble, Link, Rules, Trees, fold
+from treeio.formats.exports import EXPECTILE_GAP, places, refuse_uncertain_labels, result_width
+from treeio.layout import Ensemble, Label, Link, Rules, Trees, fold
 from treeio.layout.arrays import Array, offsets
 
 _EACH = "for (long k = 0; k < MARGINS; k++)"
@@ -43,7 +44,7 @@ def write_c(ensemble: Ensemble, *, prefix: str = "model") -> bytes:
         raise InputError(f"`prefix` must be a letter followed by letters, digits or underscores, not {prefix!r}.")
     refuse_hashed_labels(ensemble.features)
     features, conventions, rules = ensemble.features, ensemble.conventions, fold(ensemble)
-    labels = [features.labels.get(feature, ()) for feature in range(features.count)]
+    labels = _labels(ensemble)
     tables = {
         "label_start": offsets([*map(len, labels)]),
         "base_margins": ensemble.base_margin.astype(conventions.sum_precision),
@@ -66,6 +67,18 @@ def write_c(ensemble: Ensemble, *, prefix: str = "model") -> bytes:
         tables="\n".join(literals.array(name, values) for name, values in tables.items()),
         link=indent(_LINKS[ensemble.objective.link], "    "),
     ).encode("ascii")
+
+
+def _labels(ensemble: Ensemble) -> list[tuple[Label, ...]]:
+    """Each feature's labels. Whoever asks for a code knows that the feature has some, so one possible list will do."""
+    features, possible = ensemble.features, defaultdict(set)
+    for unpaired in features.unpaired_labels:
+        for feature in unpaired.candidates:
+            possible[feature].add(unpaired.labels)
+    if any(len(possible[feature]) > 1 for feature in ensemble.used_features.tolist()):
+        refuse_uncertain_labels(ensemble)
+    known = {feature: lists.pop() for feature, lists in possible.items() if len(lists) == 1} | dict(features.labels)
+    return [known.get(feature, ()) for feature in range(features.count)]
 
 
 def _settings(ensemble: Ensemble) -> dict[str, object]:
