@@ -1,33 +1,21 @@
-"""The linear parts of models, added term by term in the libraries' order."""
+"""The linear parts of models, added term by term in the libraries' order. Rows come from `as_read`."""
 
 import numpy as np
 
-from treeio.layout import Ensemble, Rules
+from treeio.layout import Rules, Trees
 from treeio.layout.arrays import Floats, Ints
 from treeio.runtime.jit import kernel
 
 
-def add_linear_model(rules: Rules, coefficients: Floats, rows: Floats, margins: Floats, missing: float) -> None:
-    _add_terms(_marked(rules, rows, missing), coefficients.astype(margins.dtype), margins)
+def add_linear_model(coefficients: Floats, rows: Floats, margins: Floats) -> None:
+    _add_terms(rows, coefficients.astype(margins.dtype), margins)
 
 
-def add_linear_leaves(
-    ensemble: Ensemble, rules: Rules, leaves: Ints, rows: Floats, margins: Floats, missing: float
-) -> None:
-    trees, linear = ensemble.trees, ensemble.trees.linear
+def add_linear_leaves(trees: Trees, rules: Rules, leaves: Ints, rows: Floats, margins: Floats) -> None:
+    linear = trees.linear
     assert linear is not None
     terms = linear.constant, linear.features.start, linear.features.items, linear.coefficients
-    _add_leaves(_marked(rules, rows, missing), leaves, terms, rules.value, trees.output, trees.weight, margins)
-
-
-@np.errstate(over="ignore")
-def _marked(rules: Rules, rows: Floats, missing: float) -> Floats:
-    """A copy of the rows as the model reads them."""
-    marked = rows.astype(rules.comparison_dtype(rows.dtype), order="C")
-    marked[marked == marked.dtype.type(missing)] = np.nan
-    if band := rules.conventions.zero_band:
-        marked[np.abs(marked) <= band] = 0
-    return marked
+    _add_leaves(rows, leaves, terms, rules.value, trees.output, trees.weight, margins)
 
 
 @kernel

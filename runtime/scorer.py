@@ -11,6 +11,7 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.layout import Ensemble, Link, fold
 from treeio.layout.arrays import Floats, Ints
+from treeio.layout.routing import as_read
 from treeio.runtime.block import BLOCK
 from treeio.runtime.engines import Slicer, Walker, estimate_costs
 from treeio.runtime.linear import add_linear_leaves, add_linear_model
@@ -118,10 +119,11 @@ class Scorer:
         run_in_chunks(score, count, chunk, threads)
 
     def _add_linear(self, rows: Floats, margins: Floats, missing: float, n_trees: int) -> None:
+        read = as_read(self.ensemble, rows, missing).copy()  # One memory order, so that the kernels compile once.
         if self.ensemble.coefficients is not None:
-            add_linear_model(self.rules, self.ensemble.coefficients, rows, margins, missing)
+            add_linear_model(self.ensemble.coefficients, read, margins)
         else:
-            add_linear_leaves(self.ensemble, self.rules, self.leaves(rows, 1, missing), rows, margins, missing)
+            add_linear_leaves(self.ensemble.trees, self.rules, self.leaves(rows, 1, missing), read, margins)
 
     def _check(self, rows: Floats, threads: int | None, missing: float | None) -> float:
         """Refuse what a kernel cannot be trusted with, and return the value that stands for missing."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Array, Bools, Floats, Ints, offsets
-from treeio.layout.routing import mark_missing
+from treeio.layout.routing import as_read
 from treeio.runtime.threads import run_in_chunks
 from treeio.trainer.binning import Binner, Bins, choose_edges
 from treeio.trainer.bundling import SparseFeature, bundle
@@ -124,12 +124,9 @@ def _as_sparse(number: int, column: Array, bins: Bins) -> SparseFeature | None:
     return SparseFeature(number, size, usual, rows, column[rows])  # type: ignore[arg-type]
 
 
-@np.errstate(over="ignore")
 def _as_read(values: Array, model: Ensemble) -> Floats:
-    """The values as scoring compares them, so that a row takes the same way in both."""
-    read = mark_missing(model, values, model.missing).astype(model.conventions.input_precision, copy=False)
-    band = model.conventions.zero_band
-    return np.where(np.abs(read) <= band, 0, read) if band else read
+    """So that a row takes the same way in training as in scoring."""
+    return as_read(model, values, model.missing)
 
 
 def _distinct(values: Floats) -> tuple[Floats, Ints]:

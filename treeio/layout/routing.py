@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from treeio.layout.arrays import Bools, Floats, Ints
+from treeio.layout.arrays import Array, Bools, Floats, Ints
 from treeio.layout.ensemble import Ensemble
 from treeio.layout.rules import Rules
 from treeio.layout.trees import Trees
@@ -18,6 +18,14 @@ def mark_missing(ensemble: Ensemble, rows: Floats, missing: float) -> Floats:
     read = rows if rows.dtype == np.float32 else rows.astype(ensemble.conventions.input_precision, copy=False)
     is_missing = read == read.dtype.type(missing)
     return np.where(is_missing, np.nan, rows) if is_missing.any() else rows
+
+
+@np.errstate(over="ignore")
+def as_read(ensemble: Ensemble, values: Array, missing: float) -> Floats:
+    """The values as the model sees them: in its precision, with NaN for `missing` and 0 within its zero band."""
+    read = mark_missing(ensemble, values, missing).astype(ensemble.conventions.input_precision, copy=False)
+    band = ensemble.conventions.zero_band
+    return np.where(np.abs(read) <= band, 0, read) if band else read
 
 
 @np.errstate(over="ignore", invalid="ignore")
