@@ -36,7 +36,10 @@ _SIGNATURES = [
     (rb"PK\x03\x04", "it is a zip archive. Unpack it and give the model file inside."),
     (rb"\xff\xfe|\xfe\xff", "it is UTF-16 text, as a Windows editor or shell writes it. Save it as UTF-8."),
     (rb"(?i)\s*<(!doctype html|html)", "it is a web page, perhaps saved in place of a download. Fetch the raw file."),
-    (rb"PAR1|[^\n\0{\[]*[,;\t][^\n\0]*\n", "it looks like a table of data. The model comes first, then the data."),
+    (
+        rb"PAR1|[^\n\0{\[]*[,;\t][^\n\0]*\n",
+        "it looks like a table of data, where a model belongs. See --help.",
+    ),
 ]
 
 

@@ -134,7 +134,7 @@ def _table_rows(lines: list[str], least_width: int) -> list[_Row]:
     splits = [list(_rows(lines, separator)) for separator in _SEPARATORS]
     rows = max(splits, key=lambda rows: min(_usual_width(rows), max(2, least_width)))
     if not rows:
-        raise InputError("No line can be read as a row of a table. Check its quotation marks.")
+        raise InputError("No line can be read as a row. Check that it is a table, and its quotation marks.")
     usual = _usual_width(rows)
     # A short line of numbers is a damaged row, which must be reported rather than skipped as a title.
     fits = (len(row.cells) >= usual or all(as_number(cell) is not None for cell in row.cells) for row in rows)

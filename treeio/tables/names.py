@@ -38,15 +38,17 @@ def feature_positions(features: Features, names: Sequence[str], spoken_for: set[
     positions = [position for position, name in enumerate(names) if not is_index(name)]
     if len(positions) > features.count:
         positions = [position for position in positions if position not in spoken_for]
+    if len(positions) > features.count:
+        check_width(features, len(positions), " When you predict or explain, name the others with --keep.")
     return [positions[i] for i in match_features(features, [names[i] for i in positions], len(positions))]
 
 
-def check_width(features: Features, width: int) -> None:
+def check_width(features: Features, width: int, advice: str = "") -> None:
     if width != features.count:
         how = f" ({quoted(features.names)})" if features.names else " and no names, so they go by position"
         raise InputError(
             f"The table has {width:,} columns, but the model has {features.count:,} features{how}. "
-            "Give exactly those columns, in the order of training."
+            f"Give exactly those columns, in the order of training.{advice}"
         )
 
 
