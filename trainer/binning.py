@@ -13,6 +13,8 @@ BINS = 256
 _MOST_CATEGORIES = 32 * (BINS - 1)
 _ROWS_A_CATEGORY = 10
 """Beyond the first column's worth, a category needs this many rows to be kept."""
+_SPIKE_BINS = 8
+"""A value with the rows of this many bins is a spike."""
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,24 @@ def choose_edges(values: Floats, counts: Ints, categorical: bool, max_bins: int)
         rows = np.bincount(code, counts[valid])
         kept = np.clip((rows >= _ROWS_A_CATEGORY).sum(), BINS - 1, _MOST_CATEGORIES)
         return np.sort(codes[np.argsort(-rows, kind="stable")[:kept]])
-    last = np.arange(len(values) - 1) if len(values) <= max_bins else _quantile_ends(counts, max_bins)
+    last = np.arange(len(values) - 1) if len(values) <= max_bins else _bin_ends(counts, max_bins)
     below, above = values[last], values[last + 1]
     with np.errstate(invalid="ignore"):
         halfway = below / 2 + above / 2
     return np.append(np.where((below <= halfway) & (halfway < above), halfway, below), np.inf)
 
 
+def _bin_ends(counts: Ints, n_bins: int) -> Ints:
+    """The last value of each bin but the last. A spike, such as zero among signed amounts, shares its bin with none."""
+    ends, is_spike = _quantile_ends(counts, n_bins), counts > _SPIKE_BINS * counts.sum() / n_bins
+    around = np.flatnonzero(is_spike[:-1] | is_spike[1:])
+    if set(around.tolist()) <= set(ends.tolist()):
+        return ends
+    return np.union1d(_quantile_ends(counts, n_bins - len(around)), around)
+
+
 def _quantile_ends(counts: Ints, n_bins: int) -> Ints:
-    """The last value of each bin but the last. A common value fills one bin, and takes none from the others."""
+    """Bins of about equal counts. A common value fills one bin, and takes none from the others."""
     size = counts.sum() / n_bins
     for _ in range(4):
         common = counts > size

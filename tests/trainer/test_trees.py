@@ -257,3 +257,13 @@ def test_a_node_that_a_monotone_bound_holds_away_from_its_mean_is_still_split():
     options = {"rounds": 1, "learning_rate": 1.0, "l2": 0.0, "min_rows": 1, "monotone": {0: 1}}
     model = treeio.train(cells.repeat(sizes, axis=0), np.repeat(means, sizes), **options)
     assert_allclose(model.predict(cells), [0, 0, 0, 0, 100, 100, 22, 60], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_spike_among_other_values_is_told_from_its_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random(20_000) < 0.3, 0, rng.normal(0.3, size=20_000))[:, None]
+
+    model = treeio.train(x, (x[:, 0] == 0) * 1.0, objective="squared_error", rounds=1, learning_rate=1)
+
+    assert_array_equal(model.predict(x) > 0.5, x[:, 0] == 0)
