@@ -23,7 +23,7 @@ SIZES = {
     # Rounds, XGBoost's depth, LightGBM's leaves, features, rows to score and rows to explain.
     "tiny": (10, 3, 7, 6, 20, 20),
     "usual": (400, 7, 48, 40, 5_000, 200),
-    "large": (2_000, 9, 160, 120, 20_000, 20),
+    "large": (1_000, 9, 160, 120, 20_000, 20),
 }
 
 Call = Callable[[], object]

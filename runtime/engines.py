@@ -8,8 +8,10 @@ from numpy.typing import DTypeLike
 
 from treeio.layout import Ensemble, Rules, Trees
 from treeio.layout.arrays import Floats, Ints
+from treeio.runtime.block import WORDS
 from treeio.runtime.conditions.bitmaps import Workspace, new_workspace, plan_conditions
 from treeio.runtime.jit import for_any_matrix
+from treeio.runtime.simd import LANES
 from treeio.runtime.slicing.levels import full_sizes
 from treeio.runtime.slicing.program import Scratch, add_trees, new_scratch, plan_program, suits_levels
 from treeio.runtime.slicing.slots import MAX_LEAVES
@@ -35,11 +37,12 @@ def estimate_costs(ensemble: Ensemble) -> Costs:
     steps = float((np.bincount(trees.tree, trees.depth * trees.is_leaf, len(trees)) / n_leaves).sum())
     additions = len(trees) * trees.leaf_width
     leaf_numbers = float(np.where(suits_levels(trees), 0.7 * full_sizes(trees), 1.9 * n_leaves).sum())
-    sliced_block = 1000 + 70 * n_features + leaf_numbers + 3 * additions
+    vectors = WORDS / LANES  # For each bitmap.
+    sliced_block = vectors * (1000 + 70 * n_features + leaf_numbers + 3 * additions)
     return Costs(
         walked_row=10 + 1.5 * n_features + 0.65 * steps + 0.5 * additions,
         sliced_block=sliced_block if _can_slice(trees, n_leaves) else np.inf,
-        sliced_row=2 + 0.3 * n_features + 0.07 * additions,
+        sliced_row=vectors * (2 + 0.3 * n_features + 0.07 * additions),
     )
 
 
