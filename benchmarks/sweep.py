@@ -1,5 +1,6 @@
 """Every public call and command on tiny, usual and large models, beside its best peer: python -m benchmarks.sweep"""
 
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -207,6 +208,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             for name, (ours, *peers) in measure(case, chosen.only.search):
                 cells[name][column] = timing.duration(ours) + (f" ({timing.ratio(min(peers) / ours)})" if peers else "")
+                print(*column, name, cells[name][column], file=sys.stderr)
     timing.print_table(
         "treeio's time, and its lead over the fastest peer",
         ["Job", *map(" ".join, columns)],
