@@ -14,6 +14,8 @@ import treeio
 from tests.conversion import oracles
 from tests.conversion.oracles import edited, with_trees
 from tests.corpus import CASES, case
+from tests.synthetic import random_ensemble
+from treeio.conversion.comparison import Comparison
 from treeio.conversion.probes import probe_rows
 from treeio.formats.xgboost.writer import write_json
 from treeio.layout import Conventions, Ensemble, Features, Link, Objective, Ragged, Source, arrange, fold
@@ -138,6 +140,14 @@ def test_any_changed_feature_or_leaf_is_found_without_the_sample(library, monkey
 
         assert treeio.verify(model, other).mismatch.tree == trees.tree[node]
         assert treeio.verify(other, model).mismatch.tree == trees.tree[node]
+
+
+def test_dead_branches_raise_no_suspicion():
+    ensemble = random_ensemble(0, [200] * 5)
+    comparison = Comparison(ensemble, ensemble)
+
+    assert not comparison.pairs.sides[0].probes.reachable.all()
+    assert not list(comparison.suspect_rows())
 
 
 def test_a_category_added_to_a_set_is_found():

@@ -114,7 +114,7 @@ class TreePairs:
         wrong = twin[probes.reached] < 0
         tried = np.flatnonzero(~wrong)
         wrong[tried] = other.probes.child(twin[probes.split[tried]], probes.value[tried]) != twin[probes.reached[tried]]
-        leaves = np.flatnonzero(own.trees.is_leaf & (twin >= 0))
+        leaves = np.flatnonzero(own.trees.is_leaf & probes.reachable & (twin >= 0))
         unequal = ~other.trees.is_leaf[twin[leaves]] | self._differ(own, leaves, other.value(twin[leaves]))
         agree = partner >= 0
         agree[own.trees.tree[np.append(probes.split[wrong], leaves[unequal])]] = False

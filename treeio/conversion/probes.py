@@ -61,7 +61,9 @@ class Probes:
         self.trees, self.rules = ensemble.trees, fold(ensemble)
         self._earlier, self._beside = self.trees.earlier_tests(), self._values_beside_cuts()
         split, value, child = self._arrivals(*self._that_arrive(*self._whole_if_categorical(*self._candidates())))
-        order = np.argsort(split, kind="stable")
+        self.reachable = self._find_reachable(child)
+        live = np.flatnonzero(self.reachable[split])
+        order = live[np.argsort(split[live], kind="stable")]
         self.split, self.value, self.reached = split[order], value[order], child[order]
         # For each node, a value that its parent's feature can have. A plain number if there is one, written last.
         self._entry = np.full(self.trees.n_nodes, np.nan)
@@ -185,6 +187,14 @@ class Probes:
             steps.append((split, value, self.child(split, value)))
         splits, values, children = (np.concatenate(column) for column in zip(*steps, strict=True))
         return splits, values, children
+
+    def _find_reachable(self, entered: Ints) -> Bools:
+        """The nodes with no dead branch above them. Below one, the splits on other features still get values."""
+        trees, reachable = self.trees, np.zeros(self.trees.n_nodes, bool)
+        reachable[entered] = reachable[trees.roots] = True
+        for level in trees.levels[1:]:
+            reachable[level] &= reachable[trees.parent[level]]
+        return reachable
 
     def _values_by_feature(self) -> tuple[Ints, Floats]:
         count, some = self.ensemble.features.count, self.sample(100_000)
