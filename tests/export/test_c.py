@@ -63,15 +63,17 @@ def test_labels_stay_text(tmp_path):
     assert np.isnan([compiled.code(1, "other"), compiled.code(0, ODD_TEXT[0]), compiled.code(2, "")]).all()
 
 
-def test_labels_that_the_file_leaves_open_are_coded_or_refused(tmp_path):
+def test_labels_that_the_file_leaves_open_are_coded_if_they_can_be(tmp_path, tmp_path_factory):
     def with_open_lists(*lists):
         ensemble = labelled(["a", "b"])
         unpaired = tuple(LabelList(labels, (0, 1)) for labels in lists)
         return replace(ensemble, features=replace(ensemble.features, labels={}, unpaired_labels=unpaired))
 
     assert Compiled(write_c(with_open_lists(("a", "b"))), tmp_path).code(1, "b") == 1
-    with pytest.raises(treeio.ConversionError, match="with_labels"):
-        write_c(with_open_lists(("a", "b"), ("b", "c")))
+    ambiguous, rows = with_open_lists(("a", "b"), ("b", "c")), np.array([[0.5, 1]])
+    compiled = Compiled(write_c(ambiguous), tmp_path_factory.mktemp("ambiguous"))
+    assert_agrees(compiled.predict(rows, 1), ambiguous, rows)
+    assert not hasattr(compiled.library, "model_code")
 
 
 def test_another_file_can_call_it_by_its_prefix(tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 from treeio.errors import InputError
 from treeio.formats.c import literals
 from treeio.formats.catboost.labels import refuse_hashed_labels
-from treeio.formats.exports import EXPECTILE_GAP, places, refuse_uncertain_labels, result_width
+from treeio.formats.exports import EXPECTILE_GAP, places, result_width
 from treeio.layout import Ensemble, Label, Link, Rules, Trees, fold
 from treeio.layout.arrays import Array, offsets
 
@@ -45,10 +45,8 @@ def write_c(ensemble: Ensemble, *, prefix: str = "model") -> bytes:
     refuse_hashed_labels(ensemble.features)
     features, conventions, rules = ensemble.features, ensemble.conventions, fold(ensemble)
     labels = _labels(ensemble)
-    tables = {
-        "label_start": offsets([*map(len, labels)]),
-        "base_margins": ensemble.base_margin.astype(conventions.sum_precision),
-    }
+    settings = _settings(ensemble) | {"KNOWS_LABELS": int(bool(labels))}
+    tables: dict[str, Array] = {"base_margins": ensemble.base_margin.astype(conventions.sum_precision)}
     if ensemble.coefficients is None:
         tables |= _tree_tables(ensemble.trees, rules) | _linear_leaf_tables(ensemble.trees)
     else:
@@ -61,22 +59,26 @@ def write_c(ensemble: Ensemble, *, prefix: str = "model") -> bytes:
         results=result_width(ensemble),
         input=literals.TYPES[conventions.input_precision],
         sum=literals.TYPES[conventions.sum_precision],
-        settings="\n".join(f"#define {name} {value}" for name, value in _settings(ensemble).items()),
+        settings="\n".join(f"#define {name} {value}" for name, value in settings.items()),
         names=literals.strings([features.name(feature) for feature in range(features.count)]),
         labels=literals.strings([str(label) for listed in labels for label in listed]),
+        label_start=literals.array("label_start", offsets([*map(len, labels)])),
         tables="\n".join(literals.array(name, values) for name, values in tables.items()),
         link=indent(_LINKS[ensemble.objective.link], "    "),
     ).encode("ascii")
 
 
 def _labels(ensemble: Ensemble) -> list[tuple[Label, ...]]:
-    """Each feature's labels. Whoever asks for a code knows that the feature has some, so one possible list will do."""
+    """Each feature's labels, or nothing if one could have any of several lists.
+
+    Whoever asks for a feature's code knows that it has labels, so a single possible list will do.
+    """
     features, possible = ensemble.features, defaultdict(set)
     for unpaired in features.unpaired_labels:
         for feature in unpaired.candidates:
             possible[feature].add(unpaired.labels)
     if any(len(possible[feature]) > 1 for feature in ensemble.used_features.tolist()):
-        refuse_uncertain_labels(ensemble)
+        return []
     known = {feature: lists.pop() for feature, lists in possible.items() if len(lists) == 1} | dict(features.labels)
     return [known.get(feature, ()) for feature in range(features.count)]
 

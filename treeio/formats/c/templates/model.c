@@ -43,13 +43,17 @@ typedef ${sum} sum_t;
 
 enum { MISSING_LEFT = 1, ZERO_IS_MISSING = 2, CATEGORICAL = 4 };
 
-static const char *const labels[] = {
-${labels}
-};
 const char *const ${prefix}_feature_names[${PREFIX}_FEATURES] = {
 ${names}
 };
 ${tables}
+
+/* Left out where the model's file does not say whose its labels are. Convert with --labels to have it. */
+#if KNOWS_LABELS
+static const char *const labels[] = {
+${labels}
+};
+${label_start}
 
 double ${prefix}_code(size_t feature, const char *label) {
     if (feature < ${PREFIX}_FEATURES && label)
@@ -57,6 +61,7 @@ double ${prefix}_code(size_t feature, const char *label) {
             if (strcmp(labels[i], label) == 0) return (double)(i - label_start[feature]);
     return NAN;
 }
+#endif
 
 static input_t value_of(const double *row, long feature) {
     input_t x = (input_t)row[feature];
