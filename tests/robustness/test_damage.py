@@ -60,6 +60,15 @@ def test_a_typed_array_in_a_field_that_is_kept_can_be_saved(tmp_path):
     assert treeio.load(path).ensemble.source == model.ensemble.source
 
 
+def test_typed_arrays_in_place_of_numbers_are_refused():
+    document = ubjson.decode(case("xgboost", "2.1.4-binary-ubj").path.read_bytes())
+    model = document["learner"]["gradient_booster"]["model"]
+    model["tree_info"] = [np.zeros(1, np.int32)] * len(model["trees"])
+
+    with pytest.raises(treeio.ModelFormatError, match="tree_info is not a list of whole numbers"):
+        treeio.load(ubjson.encode(document))
+
+
 def test_a_leaf_holds_a_value_for_one_output_or_for_all():
     ensemble = case("xgboost", "3.2.0-vector-leaf-softprob").load().ensemble
 

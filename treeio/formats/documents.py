@@ -58,7 +58,7 @@ def packed(lists: Iterable[Sequence[Any]], dtype: type[np.int64] | type[np.float
         return np.frombuffer(
             bytearray().join([struct.Struct(f"{len(each)}{code}").pack(*each) for each in lists]), dtype
         )
-    except struct.error:
+    except (struct.error, TypeError):
         return None
 
 
