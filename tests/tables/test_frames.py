@@ -31,8 +31,9 @@ def recategorized(frame):
     )
 
 
-def among_shared_categories(frame):
-    others = pl.Series([f"other {i}" for i in range(300)] + [*frame["city"].cat.categories[::-1]], dtype=pl.Categorical)
+def among_shared_categories(frame, count):
+    labels = [f"other {i}" for i in range(count)] + [*frame["city"].cat.categories[::-1]]
+    others = pl.Series(labels, dtype=pl.Categorical)
     return pl.from_pandas(plain(frame)).cast({"city": others.dtype})
 
 
@@ -48,7 +49,8 @@ FORMS = {
     "pandas nullable": lambda frame: plain(frame).astype({"net income": "Float64", "member": "boolean"}),
     "pandas on arrow": lambda frame: pa.Table.from_pandas(plain(frame)).to_pandas(types_mapper=pd.ArrowDtype),
     "polars text": lambda frame: pl.from_pandas(plain(frame)),
-    "polars shared categories": among_shared_categories,
+    "polars shared categories": lambda frame: among_shared_categories(frame, 300),
+    "polars with very many shared categories": lambda frame: among_shared_categories(frame, 20_000),
     "polars categorical": lambda frame: pl.from_pandas(plain(frame)).cast({"city": pl.Categorical}),
     "polars enum": lambda frame: pl.from_pandas(plain(frame)).cast(
         {"city": pl.Enum(sorted(frame["city"].cat.categories))}

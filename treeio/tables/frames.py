@@ -126,8 +126,8 @@ def _polars_column(series: Any) -> Column:
         return np.asarray(series.to_numpy())
     if dtype not in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.String and len(series) < MANY_ROWS / 10):
         return column_of(series.to_list())
-    if dtype == pl.String:
-        series = series.cast(pl.Categorical(pl.Categories.random()))
+    if dtype == pl.String or (dtype == pl.Categorical and (series.to_physical().max() or 0) > len(series) + MANY_ROWS):
+        series = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
     codes = series.to_physical()
     index = (codes.cast(pl.Int64).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
     if dtype == pl.Enum:
