@@ -31,12 +31,12 @@ class Scorer:
     """`rows` is a float32 or float64 matrix in any memory order, with one column for each of the model's features."""
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self.ensemble = ensemble
-        self.rules = fold(ensemble)
-        self._walker = cache(partial(Walker, ensemble, self.rules))
-        self._slicer = cache(partial(Slicer, ensemble, self.rules))
+        self._ensemble = ensemble
+        self._rules = fold(ensemble)
+        self._walker = cache(partial(Walker, ensemble, self._rules))
+        self._slicer = cache(partial(Slicer, ensemble, self._rules))
         self._costs = estimate_costs(ensemble)
-        self._base_margin = ensemble.base_margin.astype(self.rules.value.dtype)[None]
+        self._base_margin = ensemble.base_margin.astype(self._rules.value.dtype)[None]
         self._is_linear = ensemble.coefficients is not None or ensemble.trees.linear is not None
         self._n_trees, self._link = len(ensemble.trees), link_of(ensemble.objective, ensemble.n_rounds)
         self._width, self._one_output = ensemble.features.count, ensemble.n_outputs == 1
@@ -46,7 +46,7 @@ class Scorer:
 
     def up_to(self, n_rounds: int) -> Self:
         """A scorer of the first rounds, which shares this one's plans."""
-        scorer, ensemble = copy(self), self.ensemble
+        scorer, ensemble = copy(self), self._ensemble
         scorer._n_trees, scorer._link = int(ensemble.round_start[n_rounds]), link_of(ensemble.objective, n_rounds)
         return scorer
 
@@ -76,16 +76,16 @@ class Scorer:
         return margins[:, 0].copy() if self._picks_class and not margin else margins
 
     def leaves(
-        self, rows: Floats, threads: int | None = None, missing: float | None = None, names: Ints | None = None
+        self, rows: Floats, threads: int | None = None, missing: float | None = None, numbers: Ints | None = None
     ) -> Ints:
-        """The node at which each row ends in each tree, or its entry in `names`, with shape (rows, trees)."""
+        """The node at which each row ends in each tree, or its entry in `numbers`, with shape (rows, trees)."""
         marker = self._check(rows, threads, missing)
         leaves, walker = np.empty((len(rows), self._n_trees), np.int32), self._walker(rows.dtype)
 
         def find(first: int, last: int) -> None:
             walker.find_leaves(rows[first:last], leaves[first:last], marker)
-            if names is not None:
-                names.take(leaves[first:last], out=leaves[first:last], mode="clip")
+            if numbers is not None:
+                numbers.take(leaves[first:last], out=leaves[first:last], mode="clip")
 
         run_in_chunks(find, len(rows), *_share_out(len(rows), 1, self._costs.walked_row, threads))
         return leaves
@@ -119,11 +119,11 @@ class Scorer:
         run_in_chunks(score, count, chunk, threads)
 
     def _add_linear(self, rows: Floats, margins: Floats, missing: float, n_trees: int) -> None:
-        read = as_read(self.ensemble, rows, missing).copy()  # One memory order, so that the kernels compile once.
-        if self.ensemble.coefficients is not None:
-            add_linear_model(self.ensemble.coefficients, read, margins)
+        read = as_read(self._ensemble, rows, missing).copy()  # One memory order, so that the kernels compile once.
+        if self._ensemble.coefficients is not None:
+            add_linear_model(self._ensemble.coefficients, read, margins)
         else:
-            add_linear_leaves(self.ensemble.trees, self.rules, self.leaves(rows, 1, missing), read, margins)
+            add_linear_leaves(self._ensemble.trees, self._rules, self.leaves(rows, 1, missing), read, margins)
 
     def _check(self, rows: Floats, threads: int | None, missing: float | None) -> float:
         """Refuse what a kernel cannot be trusted with, and return the value that stands for missing."""
@@ -133,11 +133,11 @@ class Scorer:
             raise InputError(f"The model takes {self._width} features, but the rows have {rows.shape[1]} columns.")
         if threads is not None:
             count_threads(threads)
-        return self.ensemble.missing if missing is None else self.ensemble.missing_value(missing)
+        return self._ensemble.missing if missing is None else self._ensemble.missing_value(missing)
 
     def read_base_margin(self, base_margin: Any, count: int) -> Floats:
         """A checked copy, with shape (rows, outputs)."""
-        shape = count, self.ensemble.n_outputs
+        shape = count, self._ensemble.n_outputs
         try:
             margins = np.array(base_margin, self._base_margin.dtype, order="C")
         except (TypeError, ValueError) as error:

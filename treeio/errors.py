@@ -15,3 +15,7 @@ class InputError(TreeioError, ValueError):
 
 class ConversionError(TreeioError, ValueError):
     """The target format cannot express this model."""
+
+
+class Float32Warning(UserWarning):
+    """A saved model rounds its inputs to float32, where the original does not."""

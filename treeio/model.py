@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
+from treeio.errors import Float32Warning
 from treeio.files import StrPath
 from treeio.formats.reading import ModelSource, read
 from treeio.layout import Ensemble, Label, Rounds
@@ -51,8 +52,8 @@ class Model:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
-        self._scorers = _PerRounds(ensemble, _scorers)
-        self._explainers = _PerRounds(ensemble, _explainers)
+        self._scorers = _PerRounds(ensemble, partial(_scorer, ensemble, {}))
+        self._explainers = _PerRounds(ensemble, partial(_explainer, ensemble))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.ensemble,)
@@ -219,7 +220,8 @@ class Model:
 
         proof = save(self.ensemble, path, format, rounds, **options)
         if proof and proof.float32_only and options.get("data") is None:
-            warnings.warn(f"{path} agrees with the model on float32 rows only. {proof.notes[0]}", stacklevel=2)
+            message = f"{path} was written, but agrees with the model on float32 rows only. {proof.notes[0]}"
+            warnings.warn(message, Float32Warning, stacklevel=2)
         return proof
 
 
@@ -262,31 +264,31 @@ def ensemble_of(model: Model | ModelSource) -> Ensemble:
 
 
 class _PerRounds(Generic[Engine]):
-    """Gets an engine for the rounds asked for. It keeps the usual one and the latest other, as each can be large."""
+    """Builds an engine for the rounds asked for, and remembers the usual one and the latest other."""
 
-    def __init__(self, ensemble: Ensemble, builder: Callable[[Ensemble], Callable[[int], Engine]]) -> None:
-        self._ensemble, self._builder = ensemble, cache(partial(builder, ensemble))
+    def __init__(self, ensemble: Ensemble, build: Callable[[int], Engine]) -> None:
+        self._ensemble, self._build = ensemble, build
         self._usual: Engine | None = None
         self._latest: tuple[int, Engine] | None = None
 
     def __getitem__(self, rounds: Rounds) -> Engine:
         if rounds is None or (count := self._ensemble.count_rounds(rounds)) == self._ensemble.count_rounds():
             if self._usual is None:
-                self._usual = self._builder()(self._ensemble.count_rounds())
+                self._usual = self._build(self._ensemble.count_rounds())
             return self._usual
         latest = self._latest
         if latest is None or latest[0] != count:
-            latest = self._latest = count, self._builder()(count)
+            latest = self._latest = count, self._build(count)
         return latest[1]
 
 
-def _scorers(ensemble: Ensemble) -> Callable[[int], TableScorer]:
-    from treeio.scoring import Stages
+def _scorer(ensemble: Ensemble, planned: dict[int, TableScorer], n_rounds: int) -> TableScorer:
+    from treeio.scoring import scorer_up_to
 
-    return Stages(ensemble).up_to
+    return scorer_up_to(ensemble, planned, n_rounds)
 
 
-def _explainers(ensemble: Ensemble) -> Callable[[int], Explainer]:
+def _explainer(ensemble: Ensemble, n_rounds: int) -> Explainer:
     from treeio.explanation.explainer import Explainer
 
-    return lambda n_rounds: Explainer(ensemble.up_to(n_rounds or None))
+    return Explainer(ensemble.first_rounds(n_rounds))

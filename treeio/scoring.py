@@ -20,7 +20,7 @@ from treeio.tables.unseen import Unseen, check_unseen
 
 class TableScorer:
     def __init__(self, ensemble: Ensemble) -> None:
-        self.ensemble = ensemble
+        self._ensemble = ensemble
         self._scorer = Scorer(ensemble)
         self._narrow_scorer: Callable[[], Scorer] = cache(partial(_narrow_scorer, ensemble))
         self._encoder = Encoder(ensemble)
@@ -30,7 +30,7 @@ class TableScorer:
     def up_to(self, n_rounds: int) -> Self:
         """A scorer of the first rounds, which shares this one's plans."""
         scorer = copy(self)
-        scorer._scorer = self._scorer.up_to(n_rounds)
+        scorer._scorer, scorer._encoder = self._scorer.up_to(n_rounds), self._encoder.up_to(n_rounds)
         scorer._narrow_scorer = lambda: self._narrow_scorer().up_to(n_rounds)
         return scorer
 
@@ -72,34 +72,29 @@ class TableScorer:
     ) -> Ints:
         """The source's number for the leaf at which each row ends in each tree, with shape (rows, trees)."""
         scorer, encoded = self._prepare(table, unseen, missing)
-        number = self.ensemble.trees.number
+        number = self._ensemble.trees.number
         if _is_small(encoded, threads):
             return scorer.leaves(encoded.whole(), threads, missing, number)
         return _by_blocks(lambda a, b: scorer.leaves(encoded.block(a, b), 1, missing, number), encoded, threads)
 
     def _prepare(self, table: Any, unseen: Unseen, missing: float | None) -> tuple[Scorer, Encoded]:
-        if is_sparse(table) and 0 < len(used := self.ensemble.used_features) < self.ensemble.features.count:
+        if is_sparse(table) and 0 < len(used := self._ensemble.used_features) < self._ensemble.features.count:
             check_unseen(unseen)
             return self._narrow_scorer(), self._encoder.encode_sparse(table, used)
         return self._scorer, self._encoder.encode(table, unseen, missing)
 
 
-class Stages:
-    """Scorers for any number of a model's rounds, so that a learning curve does not plan the model at every point.
+def scorer_up_to(ensemble: Ensemble, planned: dict[int, TableScorer], n_rounds: int) -> TableScorer:
+    """A scorer of the first rounds, from one in `planned`, so that a learning curve does not plan at every point.
 
     A plan serves every count down to a quarter of its own. Below that, too much of its work would be for later trees.
     """
-
-    def __init__(self, ensemble: Ensemble) -> None:
-        self._ensemble = ensemble
-        self._planned = cache(lambda rounds: TableScorer(ensemble.up_to(rounds)))
-
-    def up_to(self, n_rounds: int) -> TableScorer:
-        usual = self._ensemble.count_rounds()
-        planned = usual if n_rounds <= usual else self._ensemble.n_rounds
-        while planned // 4 >= n_rounds > 0:
-            planned //= 4
-        return self._planned(None if planned == usual else planned).up_to(n_rounds)
+    size = usual if n_rounds <= (usual := ensemble.count_rounds()) else ensemble.n_rounds
+    while size // 4 >= n_rounds > 0:
+        size //= 4
+    if size not in planned:
+        planned[size] = TableScorer(ensemble.first_rounds(size))
+    return planned[size].up_to(n_rounds)
 
 
 def _narrow_scorer(ensemble: Ensemble) -> Scorer:

@@ -116,6 +116,15 @@ def test_any_count_of_rounds_scores_as_the_model_cut_there(model, rows, best, av
             assert_array_equal(whole.predict_leaves(table, count), cut.predict_leaves(table, "all"))
 
 
+def test_a_feature_that_only_later_rounds_use_may_hold_anything():
+    model = treeio.Model(random_ensemble(0, [1, 40]))
+    row = [[0, 0, 0, 0, "red", 0, 0]]
+
+    assert_array_equal(model.predict(row, rounds=1), model.predict(np.zeros(7), rounds=1))
+    with pytest.raises(treeio.InputError, match="holds labels"):
+        model.predict(row)
+
+
 @pytest.mark.parametrize("width", [6, 8])
 def test_a_wrong_width_is_refused(model, width):
     for score in model.predict, model.predict_leaves:

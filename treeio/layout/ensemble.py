@@ -129,7 +129,9 @@ class Ensemble(Record):
 
     def up_to(self, rounds: Rounds = None) -> Self:
         """The model without the trees that come after the given rounds."""
-        count = self.count_rounds(rounds)
+        return self.first_rounds(self.count_rounds(rounds))
+
+    def first_rounds(self, count: int) -> Self:
         if count == self.n_rounds:
             return self
         return replace(

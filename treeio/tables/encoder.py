@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -52,6 +53,7 @@ class Encoder:
 
     def __init__(self, model: Ensemble | Features) -> None:
         self._ensemble = model if isinstance(model, Ensemble) else None
+        self._n_rounds = model.n_rounds if isinstance(model, Ensemble) else 0
         self.features = model.features if isinstance(model, Ensemble) else model
         self.conventions = model.conventions if isinstance(model, Ensemble) else Conventions()
         self.codebooks = {feature: Codebook(labels) for feature, labels in self.features.labels.items()}
@@ -59,6 +61,12 @@ class Encoder:
         self.arrays_hold_codes = self.features.label_hashes.keys() <= self.features.labels.keys()
         """Nobody can know the codes of labels that are stored only as hashes, so there an array holds labels too."""
         self.match = lru_cache(maxsize=16)(partial(match_features, self.features))
+
+    def up_to(self, n_rounds: int) -> Self:
+        """An encoder for the model's first rounds, which asks nothing of a feature that only later ones use."""
+        encoder = copy(self)
+        encoder._n_rounds = n_rounds
+        return encoder
 
     def matrix(self, table: Any, unseen: Unseen = "warn") -> Floats:
         return self.encode(table, unseen).whole()
@@ -138,7 +146,7 @@ class Encoder:
         name = self.features.name(feature)
         if feature not in self.features.categorical or holds_codes(column):
             return numbers_of(name, column)
-        if self._ensemble and feature not in self._ensemble.used_features:
+        if self._ensemble and feature not in self._ensemble.first_rounds(self._n_rounds).used_features:
             return np.full(len(column.index), np.nan, np.float32)
         raise InputError(f"Column {name!r} holds labels. {no_labels(self.features, feature)}")
 
