@@ -187,6 +187,12 @@ def test_a_closed_pipe_ends_quietly_with_the_usual_status(arguments, run_treeio,
     assert [line for line in result.stderr.splitlines() if "compiling" not in line] == []
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs preexec_fn")
+@pytest.mark.parametrize("arguments", [["inspect", DELAY], ["dump", DELAY], ["predict", DELAY, FLIGHTS]])
+def test_a_closed_standard_output_is_no_fault(arguments, run_treeio):
+    assert run_treeio(*arguments, preexec_fn=lambda: os.close(1)).returncode == 0
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_one_line_and_an_error(run_treeio, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)

@@ -1,12 +1,14 @@
 """Gather the commands, and turn errors into messages."""
 
 import gc
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -56,6 +58,7 @@ def _treeio(
 
 def main() -> None:
     gc.set_threshold(200_000)  # Collecting during the imports, and at exit, would be a third of a short run.
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (Python gives `None` for a closed one.)
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]  # Import only the command that will run.
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     exit_after_interrupts(2 if chosen == ["train"] else 1)  # Training takes the first as a call to save its rounds.
@@ -81,8 +84,7 @@ def _run(app: typer.Typer) -> None:
     except SystemExit as ending:
         if isinstance(ending.__context__, BrokenPipeError):  # Typer and rich exit with 1, which is for `verify`.
             raise ending.__context__ from None
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
         raise
 
 
