@@ -61,7 +61,7 @@ def mixed(rows: int, features: int) -> Table:
     columns, score = {}, np.zeros(rows)
     for i in range(features):
         if i % 10 == 3:
-            codes = rng.zipf(1.3, rows) % (n_labels := 8 + 2 * i)
+            codes = rng.zipf(1.3, rows) % (n_labels := 8 + i // 4)
             columns[f"label{i}"] = pd.Categorical.from_codes(codes, [f"kind {k:03}" for k in range(n_labels)])
             effect = rng.normal(size=n_labels)[codes]
         else:
