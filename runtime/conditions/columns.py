@@ -39,7 +39,8 @@ def copy_window(rows: Floats, first_row: int, count: int, window: np.void, colum
     if column_stride == rows.itemsize and row_stride > rows.itemsize:
         # A window may reach past the end of a row, but not past the end of the last one.
         overreach = max(0, first + WIDTH - rows.shape[1]) * rows.itemsize
-        done = max(0, min(count, len(rows) - first_row + -overreach // row_stride)) & -LANES
+        safe_rows = len(rows) - (overreach + row_stride - 1) // row_stride
+        done = max(0, min(count, safe_rows - first_row)) & -LANES
         _transpose(rows, offset, row_stride, min(WIDTH, rows.shape[1] - first), done, columns)
     elif row_stride == rows.itemsize:
         done = count & -LANES

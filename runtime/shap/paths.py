@@ -10,8 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from treeio.layout import Trees
-from treeio.layout.arrays import Array, Floats, Ints
-from treeio.layout.ordering import walk_depth_first
+from treeio.layout.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +73,6 @@ class Paths:
             left = self.trees.left[level]
             mean[level] = mean[left] * self.share[left, None] + mean[left + 1] * self.share[left + 1, None]
         return mean[self.trees.roots]
-
-    def depth_first(self, visits: Array) -> tuple[Ints, Ints]:
-        """When a depth-first walk first reaches each node, and how long it stays, if a node takes `visits` steps."""
-        return walk_depth_first(self.trees, visits)
 
     def partners(self) -> Iterator[tuple[Ints, Ints]]:
         """Level by level, each split beside the last edge of every other feature on the path to it."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from treeio.layout.arrays import Array, Floats, Ints, offsets, spans
+from treeio.layout.ordering import walk_depth_first
 from treeio.runtime.shap.paths import Paths
 from treeio.runtime.simd import Value
 
@@ -64,7 +65,7 @@ def lay_out(paths: Paths, condition: Ints, slot: Ints, values: Floats) -> Progra
 
     visits = np.zeros(trees.n_nodes, np.int64)
     visits[nodes] = np.where(splits["leaves"] == LEFT_LEAF | RIGHT_LEAF, 1, 2)
-    arrival, stay = paths.depth_first(visits)
+    arrival, stay = walk_depth_first(paths.trees, visits)
     steps = np.empty(visits.sum(), np.int32)
     steps[arrival[nodes]] = np.arange(len(nodes))
     steps[arrival[nodes] + stay[nodes] - 1] = ~np.arange(len(nodes))
@@ -74,7 +75,7 @@ def lay_out(paths: Paths, condition: Ints, slot: Ints, values: Floats) -> Progra
 def depth_first_splits(paths: Paths) -> Ints:
     splits = paths.trees.splits
     nodes = np.empty_like(splits)
-    nodes[paths.depth_first(~paths.trees.is_leaf)[0][splits]] = splits
+    nodes[walk_depth_first(paths.trees, ~paths.trees.is_leaf)[0][splits]] = splits
     return nodes
 
 

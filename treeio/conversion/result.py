@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from treeio.conversion.plain import plain
+from treeio.plain import plain
 
 
 @dataclass(frozen=True)

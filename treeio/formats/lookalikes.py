@@ -38,7 +38,7 @@ _SIGNATURES = [
     (rb"(?i)\s*<(!doctype html|html)", "it is a web page, perhaps saved in place of a download. Fetch the raw file."),
     (
         rb"PAR1|[^\n\0{\[]*[,;\t][^\n\0]*\n",
-        "it looks like a table of data, where a model belongs. See --help.",
+        "it looks like a table of data, where a model belongs. The model comes first.",
     ),
 ]
 

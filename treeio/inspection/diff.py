@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.changes import Change, feature_changes, match_features, model_changes, parameter_changes
 from treeio.inspection.display import Result, Section, Table
@@ -15,6 +14,7 @@ from treeio.inspection.lineage import find_lineage
 from treeio.inspection.text import percent
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Ints
+from treeio.plain import plain
 from treeio.wording import shortened
 
 SHOWN_SHIFTS = 10

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.excerpt import Excerpt, TreeChoice
 from treeio.inspection.meaning import describe_formula, describe_source, describe_task, output_titles
@@ -13,6 +12,7 @@ from treeio.inspection.pieces import either, spell_each, whole_text
 from treeio.inspection.text import exact, json_text
 from treeio.layout import Ensemble
 from treeio.layout.arrays import Array, Ints
+from treeio.plain import plain
 from treeio.wording import printable
 
 MOST_INDENTS = 40

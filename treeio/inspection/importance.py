@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.excerpt import whole_number
@@ -14,6 +13,7 @@ from treeio.inspection.paths import earlier_branches
 from treeio.inspection.text import counted, percent, rounded
 from treeio.layout import Ensemble, Trees
 from treeio.layout.arrays import Array, Floats, Ints
+from treeio.plain import plain
 from treeio.wording import shortened
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.inspection.display import Section, Table
 from treeio.inspection.text import counted, percent, rounded, vector
 from treeio.layout import Ensemble, Features, Link, Task
 from treeio.layout.arrays import Floats, Ints
+from treeio.plain import plain
 from treeio.scoring import TableScorer
 from treeio.tables.columns import Factor, take_column
 from treeio.tables.columns import Table as Columns

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from treeio.conversion.plain import plain
 from treeio.inspection.excerpt import Excerpt, TreeChoice
 from treeio.inspection.text import json_text
 from treeio.layout import Ensemble, Ragged, SplitKind, fold
 from treeio.layout.arrays import Array, Bools, Ints, offsets
+from treeio.plain import plain
 from treeio.tables.writing import without_formulas
 from treeio.wording import printable
 

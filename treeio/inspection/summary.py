@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.inspection.display import Result, Section, Table
 from treeio.inspection.findings import find_concerns, find_gaps
 from treeio.inspection.importance import Importance
@@ -17,6 +16,7 @@ from treeio.inspection.text import counted, percent, rounded, threshold_text
 from treeio.inspection.usage import Usage
 from treeio.layout import Ensemble, Label
 from treeio.layout.arrays import Ints
+from treeio.plain import plain
 from treeio.wording import listing, shortened
 
 LEADING_PARAMETERS = (

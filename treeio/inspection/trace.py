@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeio.conversion.plain import plain
 from treeio.errors import InputError
 from treeio.explanation.rows import with_table_labels
 from treeio.inspection.display import Result, Section, Table
@@ -18,6 +17,7 @@ from treeio.inspection.text import exact, vector
 from treeio.layout import Ensemble, Features, Label, Rules, fold
 from treeio.layout.arrays import Floats, Ints
 from treeio.layout.routing import mark_missing, reached_leaves
+from treeio.plain import plain
 from treeio.tables.encoder import Encoder
 from treeio.wording import listing, shortened
 

@@ -39,7 +39,7 @@ def feature_positions(features: Features, names: Sequence[str], spoken_for: set[
     if len(positions) > features.count:
         positions = [position for position in positions if position not in spoken_for]
     if len(positions) > features.count:
-        check_width(features, len(positions), " When you predict or explain, name the others with --keep.")
+        check_width(features, len(positions), " Drop the others, or name them with `keep` if there is that option.")
     return [positions[i] for i in match_features(features, [names[i] for i in positions], len(positions))]
 
 
