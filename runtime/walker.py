@@ -25,6 +25,7 @@ from treeio.runtime.simd import (
     Value,
     branches,
     loop,
+    prefetch,
     repeat_until,
     select,
     size_of,
@@ -35,6 +36,8 @@ from treeio.runtime.simd import (
 ABREAST = 8
 """Walks taken in step. They are independent, so the CPU overlaps their loads."""
 _MAX_KEYS = 1 << 21
+_SMALL_TREE, _LARGEST_SHARE = 1024, 512
+"""In nodes. A small tree is soon in the cache anyway, and few rows visit too little of a large one."""
 _LINK_FIELDS = {4: (5, 16), 8: (6, 32)}
 """A link holds the shift, the key's number and the distance to the left child. For each size of link in bytes,
 the bits at which the last two start."""
@@ -144,6 +147,7 @@ def _walk(
     together = count & -ABREAST
     for tree in loop(0, select(together > 0, n_trees, 0)):
         for row in loop(0, together, ABREAST):
+            _fetch_share(walk, tree + 1, row / ABREAST, together / ABREAST)
             row_keys = [keys + (row + lane) * walk.n_keys for lane in range(ABREAST)]
             reached = _descend(walk.nodes, [walk.trees[2 * tree]] * ABREAST, row_keys)
             for case in branches(width, [0, 1, 2]):
@@ -156,6 +160,15 @@ def _walk(
             for case in branches(width, [0, 1, 2]):
                 for tree in loop(group, select(group + ABREAST < n_trees, group + ABREAST, n_trees)):
                     record(row, tree, reached[tree - group], case)
+
+
+def _fetch_share(walk: Any, tree: Value, part: Value, n_parts: Value) -> None:
+    """Fetch a part of a large tree before its turn. In order, that is far quicker than as the walks come upon it."""
+    root, size = walk.trees[2 * tree], walk.trees[2 * tree + 2] - walk.trees[2 * tree]
+    share = select((size > _SMALL_TREE) & (size < n_parts * _LARGEST_SHARE), size, 0) / n_parts
+    for node in loop(root + part * share, root + (part + 1) * share, 8):
+        prefetch(walk.nodes + 2 * node)
+        prefetch(walk.values + node * walk.leaf_width)
 
 
 def _descend(nodes: Memory, roots: list[Value], keys: list[Memory]) -> Memory:
