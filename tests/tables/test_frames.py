@@ -9,10 +9,12 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
+from xgboost import XGBRegressor
 
 from tests.tables.models import PLANS, nameless, table, train_lightgbm, train_xgboost, trained
-from treeio import InputError
+from treeio import InputError, from_model
 from treeio.tables import encoder
 from treeio.tables.encoder import Encoder
 
@@ -212,3 +214,17 @@ def test_the_quick_way_for_a_dict_agrees_with_the_general_one(library, row):
         warnings.simplefilter("always")
         assert_array_equal(score, model.predict([row]), strict=True)
     assert [str(warning.message) for warning in quick] == [str(warning.message) for warning in general]
+
+
+@libraries
+def test_a_few_rows_of_a_wide_frame_of_many_dtypes(library):
+    rng, dtypes = np.random.default_rng(0), ["float64", "int64", "float32", "bool", "Int64"]
+    columns = {f"x{i}": pd.Series(rng.integers(0, 9, 1200)).astype(dtypes[i % 5]) for i in range(50)}
+    frame = pd.DataFrame(columns).assign(kind=pd.Categorical(rng.choice(["a", "b"], 1200)))
+    y = frame.drop(columns="kind").to_numpy(float) @ rng.normal(size=50)
+    booster = (XGBRegressor(enable_categorical=True) if library == "xgboost" else LGBMRegressor(verbose=-1)).fit(
+        frame, y
+    )
+
+    for count in 1, 50, 1200:
+        assert_array_equal(from_model(booster).predict(frame.iloc[:count, ::-1]), booster.predict(frame[:count]))

@@ -5,8 +5,10 @@ None is imported here unless the caller's table shows that it is loaded already.
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from treeio.tables.columns import Column, Factor, Table, column_of, unmasked
 
 MANY_ROWS = 10_000
 """Each call to a frame library has a fixed cost. From about here, that matters less than the cost of each cell."""
+_FEW_COLUMNS = 8
 
 
 def is_a(value: object, library: str, *types: str) -> bool:
@@ -79,7 +82,21 @@ def _pandas_table(frame: Any) -> Table:
         chosen = frame if is_whole else frame.take(positions, axis=1)
         return np.asarray(chosen.to_numpy(np.result_type(np.float32, *dtypes)))
 
+    @cache
+    def plain_numbers() -> dict[int, Array]:
+        """With few rows, pandas gives all the columns of one dtype as quickly as a few of them."""
+        positions = defaultdict(list)
+        for position, dtype in enumerate(frame.dtypes.tolist()):
+            if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+                positions[dtype].append(position)
+        shared = [each for each in positions.values() if len(each) > _FEW_COLUMNS]
+        return {
+            i: values for each in shared for i, values in zip(each, frame.take(each, axis=1).to_numpy().T, strict=True)
+        }
+
     def column(position: int) -> Column:
+        if len(frame) < MANY_ROWS / 10 and len(keys) > 2 * _FEW_COLUMNS and position in plain_numbers():
+            return plain_numbers()[position]
         return _pandas_column(frame[keys[position]] if frame.columns.is_unique else frame.iloc[:, position])
 
     keys = frame.columns.tolist()
