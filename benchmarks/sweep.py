@@ -79,8 +79,8 @@ class Case:
 
     def check(self) -> None:
         model, few = self.model, self.rows[:5]
-        for table in self.rows, self.frame, self.text:
-            np.testing.assert_allclose(model.predict(table), self.predict(self.frame), rtol=1e-6)
+        for ours, theirs in (self.rows, self.rows), (self.frame, self.frame), (self.text, self.frame):
+            np.testing.assert_allclose(model.predict(ours), self.predict(theirs), rtol=1e-6)
         np.testing.assert_array_equal(model.predict_leaves(few), self.special("pred_leaf", few))
         np.testing.assert_allclose(model.explain(few).values, self.special("pred_contribs", few)[:, :-1], atol=1e-4)
 
