@@ -13,7 +13,7 @@ from treeio.layout import Ensemble, Link, fold
 from treeio.layout.arrays import Floats, Ints
 from treeio.layout.routing import as_read
 from treeio.runtime.block import BLOCK
-from treeio.runtime.engines import Slicer, Walker, estimate_costs
+from treeio.runtime.engines import Costs, Slicer, Walker, estimate_costs
 from treeio.runtime.linear import add_linear_leaves, add_linear_model
 from treeio.runtime.links import link_of
 from treeio.runtime.threads import count_threads, run_in_chunks
@@ -41,8 +41,7 @@ class Scorer:
         self._n_trees, self._link = len(ensemble.trees), link_of(ensemble.objective, ensemble.n_rounds)
         self._width, self._one_output = ensemble.features.count, ensemble.n_outputs == 1
         self._picks_class = ensemble.objective.link is Link.ARGMAX
-        few_nanoseconds = min(self._costs.sliced_block, _WORTH_A_THREAD)
-        self._few_rows = 0 if self._is_linear else max(1, int(few_nanoseconds / self._costs.walked_row))
+        self._few_rows, self._rows_worth_walking = (0, 0) if self._is_linear else _small_batches(self._costs)
 
     def up_to(self, n_rounds: int) -> Self:
         """A scorer of the first rounds, which shares this one's plans."""
@@ -66,7 +65,8 @@ class Scorer:
         else:
             margins = self._base_margin.copy() if count == 1 else self._base_margin.repeat(count, 0)
         if count <= self._few_rows:
-            self._walker(rows.dtype).add_trees(rows, margins, missing, self._n_trees)
+            engine = self._walker if count <= self._rows_worth_walking else self._slicer
+            engine(rows.dtype).add_trees(rows, margins, missing, self._n_trees)
             if link:
                 link(margins)
         else:
@@ -145,6 +145,14 @@ class Scorer:
         if margins.shape not in (shape, (math.prod(shape),)):
             raise InputError(f"`base_margin` needs a value for each row and output, {shape}, not {margins.shape}.")
         return margins.reshape(shape)
+
+
+def _small_batches(costs: Costs) -> tuple[int, int]:
+    """Up to how many rows there is nothing to share out, and up to how many of those the walker is quicker."""
+    saving, for_one_thread = costs.walked_row - costs.sliced_row, max(1, int(_WORTH_A_THREAD / costs.walked_row))
+    if costs.sliced_block >= saving * min(for_one_thread, BLOCK):
+        return for_one_thread, for_one_thread
+    return BLOCK, max(1, int(costs.sliced_block / saving))
 
 
 def _share_out(count: int, unit: int, unit_cost: float, threads: int | None) -> tuple[int, int]:

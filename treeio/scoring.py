@@ -94,7 +94,7 @@ def scorer_up_to(ensemble: Ensemble, planned: dict[int, TableScorer], n_rounds: 
         size //= 4
     if size not in planned:
         planned[size] = TableScorer(ensemble.first_rounds(size))
-    return planned[size].up_to(n_rounds)
+    return planned[size] if size == n_rounds else planned[size].up_to(n_rounds)
 
 
 def _narrow_scorer(ensemble: Ensemble) -> Scorer:
