@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from treeio.cli.options import JsonOption, ModelArgument, RoundsOption, parse_rounds
+from treeio.cli.options import JsonOption, ModelArgument, RoundsOption, parse_rounds, refuse_standard_output
 from treeio.cli.progress import announce_compiling
 from treeio.cli.table_options import DataOption, LabelsOption, MissingOption, load_labelled
 from treeio.cli.verify import NativeOption
@@ -69,8 +69,7 @@ def convert(
 
     if (output and named_output) or not (output := output or named_output):
         raise InputError("Name one file to write, as in: treeio convert model.json model.txt")
-    if str(output) == "-":
-        raise InputError("A model cannot go to standard output. Give the name of a file.")
+    refuse_standard_output(output)
     refuse_overwriting(output, model, data, labels)
     announce_compiling()
     given = {"precision": precision, "named_inputs": named_inputs, "dialect": dialect, "table": table, "keep": keep}

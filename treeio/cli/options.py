@@ -18,6 +18,11 @@ def _checked_output(output: Path | None) -> Path | None:
     return output
 
 
+def refuse_standard_output(output: Path) -> None:
+    if str(output) == "-":
+        raise InputError("A model cannot go to standard output. Give the name of a file.")
+
+
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, gzipped or not.")]
 OutputOption = Annotated[
     Path | None,

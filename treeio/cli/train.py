@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from treeio.cli.options import ThreadsOption
+from treeio.cli.options import ThreadsOption, refuse_standard_output
 from treeio.cli.progress import announce_compiling
 from treeio.cli.table_options import DataArgument, limit_polars
 from treeio.cli.train_options import LOSS, given_parameters, parameter
-from treeio.errors import InputError
 from treeio.files import refuse_overwriting, refuse_unwritable
 from treeio.formats.writing import choose_format
 from treeio.model import load
@@ -70,8 +69,7 @@ def train(
 
     Example: treeio train customers.csv --target churned --drop id -o churn.treeio
     """
-    if str(output) == "-":
-        raise InputError("A model cannot go to standard output. Give -o the name of a file.")
+    refuse_standard_output(output)
     refuse_overwriting(output, data, validation, start_from)
     refuse_unwritable(output)
     written_as, parameters = choose_format(output, format), given_parameters(context.params)
