@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
+
+from numpy.typing import NDArray
 
 
 def printable(text: object) -> str:
@@ -14,7 +17,7 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def listing(items: Sequence[object], most: int = 8, spell: Callable[[object], str] = str) -> str:
+def listing(items: Sequence[object] | NDArray[Any], most: int = 8, spell: Callable[[Any], str] = str) -> str:
     """The first few items, and how many were left out."""
     shown = ", ".join(shortened(spell(item), 60) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

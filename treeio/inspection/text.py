@@ -3,12 +3,14 @@
 import json
 import math
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 import orjson
 
 from treeio.layout.arrays import Floats
+from treeio.wording import listing
 
 NEAR_ZERO = 1e-19
 """Wider than any source's zero band, so a threshold within it only parts zero from its neighbours."""
@@ -36,9 +38,8 @@ def threshold_text(value: float) -> str:
 
 def vector(values: Floats | list[float], digits: int = 6, style: str = "") -> str:
     """One number for each output."""
-    numbers = [rounded(value, digits, style) for value in values[:6]]
-    more = f" and {len(values) - len(numbers):,} more" if len(values) > len(numbers) else ""
-    return numbers[0] if len(values) == 1 else f"[{', '.join(numbers)}{more}]"
+    spell = partial(rounded, digits=digits, style=style)
+    return spell(values[0]) if len(values) == 1 else f"[{listing(values, 6, spell)}]"
 
 
 def percent(share: float) -> str:
