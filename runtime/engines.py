@@ -32,8 +32,7 @@ class Costs(NamedTuple):
 
 
 def estimate_costs(ensemble: Ensemble) -> Costs:
-    trees, n_features = ensemble.trees, len(ensemble.used_features)
-    n_leaves = (np.diff(trees.start) + 1) // 2
+    trees, n_features, n_leaves = ensemble.trees, len(ensemble.used_features), ensemble.trees.n_leaves
     steps = float((np.bincount(trees.tree, trees.depth * trees.is_leaf, len(trees)) / n_leaves).sum())
     additions = len(trees) * trees.leaf_width
     leaf_numbers = float(np.where(suits_levels(trees), 0.7 * full_sizes(trees), 1.9 * n_leaves).sum())

@@ -37,7 +37,7 @@ class Scorer:
         self._slicer = cache(partial(Slicer, ensemble, self._rules))
         self._costs = estimate_costs(ensemble)
         self._base_margin = ensemble.base_margin.astype(self._rules.value.dtype)[None]
-        self._is_linear = ensemble.coefficients is not None or ensemble.trees.linear is not None
+        self._is_linear = ensemble.has_linear_terms
         self._n_trees, self._link = len(ensemble.trees), link_of(ensemble.objective, ensemble.n_rounds)
         self._width, self._one_output = ensemble.features.count, ensemble.n_outputs == 1
         self._picks_class = ensemble.objective.link is Link.ARGMAX

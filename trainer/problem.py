@@ -90,7 +90,7 @@ def _settings(parameters: Parameters) -> dict[str, Any]:
 def _check_continuable(start: Ensemble, given: Any) -> None:
     old = start.objective
     obstacles = {
-        "it is a linear model, or has linear leaves": start.coefficients is not None or start.trees.linear,
+        "it is a linear model, or has linear leaves": start.has_linear_terms,
         "it has vector leaves": start.trees.leaf_width > 1,
         "it is a forest, whose trees are averaged": old.averaged,
         f"treeio does not train its objective, {old.name}": not callable(given)

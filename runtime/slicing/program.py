@@ -48,9 +48,8 @@ class Scratch(NamedTuple):
 
 def suits_levels(trees: Trees) -> Bools:
     """The trees that are full enough to be worth filling in."""
-    size, n_leaves = full_sizes(trees), (np.diff(trees.start) + 1) // 2
-    limit: Floats = (_MOST_FILLING * n_leaves).clip(1 << MIN_DEPTH, MAX_LEAVES)
-    return size <= limit
+    limit: Floats = (_MOST_FILLING * trees.n_leaves).clip(1 << MIN_DEPTH, MAX_LEAVES)
+    return full_sizes(trees) <= limit
 
 
 def plan_program(trees: Trees, rules: Rules, conditions: Conditions, condition_of_node: Ints) -> Program:

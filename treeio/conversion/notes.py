@@ -22,10 +22,6 @@ class _Side(NamedTuple):
     rules: Rules
     title: str
 
-    @property
-    def is_linear(self) -> bool:
-        return self.model.coefficients is not None or self.model.trees.linear is not None
-
     def parts(self, splits: Ints, one: Floats | float, other: Floats | float) -> Ints:
         """The positions among these splits of those that send the two values different ways."""
         values = (np.broadcast_to(value, len(splits)) for value in (one, other))
@@ -76,7 +72,8 @@ def _input_notes(side: _Side, rival: _Side) -> Iterator[str]:
     name, other = side.title, rival.title
     tested = np.abs(np.append(side.rules.cut, trees.categories.items))
     rounds_integers = own.input_precision == theirs.integer_precision == "float64" != own.integer_precision
-    if rounds_integers and (side.is_linear or ((tested >= _LAST_EXACT_INTEGER) & (tested < 2.0**64)).any()):
+    tests_large_integers = ((tested >= _LAST_EXACT_INTEGER) & (tested < 2.0**64)).any()
+    if rounds_integers and (side.model.has_linear_terms or tests_large_integers):
         yield f"{name} rounds an array of integers to float32, which changes those above {_LAST_EXACT_INTEGER:,}."
     if own.sum_precision == "float32" != theirs.sum_precision:
         yield f"{name} stores and adds leaves in float32, so scores differ from about the seventh digit."

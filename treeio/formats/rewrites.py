@@ -94,7 +94,7 @@ def without_missing_value(ensemble: Ensemble, only: Bools | None = None) -> Ense
     )
     marker = float(np.array(ensemble.missing, ensemble.conventions.input_precision))
     lost_in_band = ensemble.conventions.zero_band > 0 and abs(marker) <= ensemble.conventions.zero_band
-    if ensemble.trees.linear or ensemble.coefficients is not None or math.isinf(marker) or lost_in_band:
+    if ensemble.has_linear_terms or math.isinf(marker) or lost_in_band:
         raise ConversionError(f"The model cannot be written, because {advice}.")
     if only is None:
         ensemble = without_zero_splits(ensemble)

@@ -160,7 +160,7 @@ class Summary(Result):
 
     def _spreads(self) -> dict[str, dict[str, float]]:
         trees = self._ensemble.trees
-        sizes: dict[str, Ints] = {"depth": trees.tree_depth, "leaves": (np.diff(trees.start) + 1) // 2}
+        sizes: dict[str, Ints] = {"depth": trees.tree_depth, "leaves": trees.n_leaves}
         return {
             name: {"min": int(size.min()), "median": float(median(size.tolist())), "max": int(size.max())}
             for name, size in sizes.items()

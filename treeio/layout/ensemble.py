@@ -86,6 +86,11 @@ class Ensemble(Record):
         return len(self.round_start) - 1
 
     @property
+    def has_linear_terms(self) -> bool:
+        """Whether it is a linear model, or has linear leaves."""
+        return self.coefficients is not None or self.trees.linear is not None
+
+    @property
     def margin_divisor(self) -> int:
         return max(1, self.n_rounds) if self.objective.averaged else 1
 

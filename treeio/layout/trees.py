@@ -107,6 +107,11 @@ class Trees(Record):
         return len(self.feature)
 
     @property
+    def n_leaves(self) -> Ints:
+        """How many leaves each tree has."""
+        return np.asarray((np.diff(self.start) + 1) // 2)
+
+    @property
     def leaf_width(self) -> int:
         """How many outputs each leaf adds to: one, or all of them."""
         return int(self.value.shape[1])

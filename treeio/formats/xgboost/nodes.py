@@ -96,7 +96,7 @@ def _node_fields(trees: Trees, number: Ints, sizes: Ints) -> dict[str, list[Arra
     right = np.where(is_leaf, -1, left + 1)
     fields = {}
     if width > 1:  # From 3.2 a leaf's right child is its row in `leaf_weights`. Earlier releases read `base_weights`.
-        n_leaves = np.diff(trees.start) // 2 + 1
+        n_leaves = trees.n_leaves
         right[is_leaf] = np.arange(is_leaf.sum()) - np.repeat(offsets(n_leaves)[:-1], n_leaves)
         fields["leaf_weights"] = _pieces(trees.value[is_leaf].astype(np.float32).ravel(), n_leaves * width)
     condition = np.where(is_leaf, trees.value[:, 0] * (width == 1), np.where(trees.is_categorical, 0, trees.threshold))
