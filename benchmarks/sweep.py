@@ -1,4 +1,4 @@
-"""Every public call and command on tiny, usual and large models, beside its best peer: python -m benchmarks.sweep"""
+"""Public calls and commands on tiny, usual and large models, beside their best peers: python -m benchmarks.sweep"""
 
 import sys
 import tempfile
@@ -132,7 +132,12 @@ def calls(case: Case) -> Iterator[tuple[str, Call, *tuple[Call, ...]]]:
         lambda: (case.open(path), case.special("pred_contribs", rows[:1])),
     )
     yield "explain: background", partial(model.explain, few, rows[-20:], threads=1)
-    yield "reasons", partial(model.explain(few).reasons, 3)
+    why = model.explain(few)
+    yield "reasons", partial(why.reasons, 3)
+    yield "to_frame", why.to_frame
+    yield "to_shap", why.to_shap
+    for plot in treeio.plots.plot_waterfall, treeio.plots.plot_beeswarm, treeio.plots.plot_dependence:
+        yield plot.__name__, lambda plot=plot: plot(why).save("why.svg")
     pairs = [partial(case.special, "pred_interactions", few[:10])] * case.is_xgboost
     yield "interactions", partial(model.interactions, few[:10], threads=1), *pairs
     dependence = partial(model.partial_dependence, rows[:200], 0, threads=1)
@@ -144,6 +149,7 @@ def calls(case: Case) -> Iterator[tuple[str, Call, *tuple[Call, ...]]]:
     yield "importance", model.importance, case.importances
     yield "trace", partial(model.trace, record)
     yield "plot_tree", lambda: model.plot_tree().save("tree.svg")
+    yield "plot_importance", lambda: model.plot_importance().save("importance.svg")
     yield "report", model.report
     yield "report: data", partial(model.report, frame)
     yield "diff", partial(treeio.diff, model, treeio.Model(model.ensemble.up_to(5)), frame)
@@ -151,7 +157,9 @@ def calls(case: Case) -> Iterator[tuple[str, Call, *tuple[Call, ...]]]:
 
     yield "save: same format, with proof", partial(model.save, path.name), partial(booster.save_model, path.name)
     # LightGBM's file does not say which columns its labels belong to.
-    save = model.with_labels({name: [*frame[name].cat.categories] for name in frame.select_dtypes("category")}).save
+    labels = {name: [*frame[name].cat.categories] for name in frame.select_dtypes("category")}
+    yield "with_labels", partial(model.with_labels, labels)
+    save = model.with_labels(labels).save
     yield "save: other library, with proof", partial(save, "other.txt" if case.is_xgboost else "other.json")
     for suffix in "treeio", "onnx", "sql", "c":
         yield f"save: .{suffix}", partial(save, f"model.{suffix}")
